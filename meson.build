@@ -1,0 +1,29 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+#
+# The host command, the guest's PID 1 and the tests. A plain "meson setup DIR"
+# builds just these; ./configure adds the emulator and the guest's kernel.
+project('vpmu', 'c',
+        version: '0.1.0',
+        license: 'GPL-2.0-or-later',
+        meson_version: '>=1.5',
+        default_options: ['c_std=gnu11', 'warning_level=2',
+                          'buildtype=debugoptimized'])
+
+# A callback's signature is not ours to choose.
+add_project_arguments('-D_GNU_SOURCE', '-Wno-unused-parameter', language: 'c')
+
+# Includes are written from the top of the repository.
+root_inc = include_directories('.')
+
+glib = dependency('glib-2.0', include_type: 'system')
+gio_unix = dependency('gio-unix-2.0', include_type: 'system')
+json_glib = dependency('json-glib-1.0', include_type: 'system')
+criterion = dependency('criterion', include_type: 'system')
+
+# QEMU's build reads these two as well, so the tests link the code that it runs.
+subdir('hw/pmu/core')   # sets pmu_core_sources
+subdir('hw/host/fs')    # sets host_fs_sources
+
+subdir('tools/vpmu')    # sets vpmu, which becomes build/vpmu
+subdir('tools/init')    # sets guest_init, which becomes build/guest/init
+subdir('tests')

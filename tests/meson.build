@@ -1,0 +1,6 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+#
+# Every test() is a Criterion executable. Those in suite 'long' run under
+# "make check-long", and all others under "make check".
+subdir('unit')
+subdir('system')
