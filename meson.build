@@ -24,6 +24,17 @@ criterion = dependency('criterion', include_type: 'system')
 subdir('hw/pmu/core')   # sets pmu_core_sources
 subdir('hw/host/fs')    # sets host_fs_sources
 
-subdir('tools/vpmu')    # sets vpmu, which becomes build/vpmu
-subdir('tools/init')    # sets guest_init, which becomes build/guest/init
+subdir('tools/vpmu')    # sets vpmu
+subdir('tools/init')    # sets guest_init
+
+# vpmu finds its parts beside its own executable, so a link will not do.
+if is_variable('vpmu')
+custom_target('place-vpmu', input: vpmu, output: 'vpmu', build_by_default: true,
+              command: ['install', '@INPUT@', '@OUTPUT@'])
+endif
+custom_target('place-init', input: guest_init, output: 'init.stamp',
+              build_by_default: true, capture: true,
+              command: ['install', '-D', '@INPUT@', '@OUTDIR@/guest/init'])
+
+subdir('scripts')       # sets qemu_stock
 subdir('tests')

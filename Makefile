@@ -1,0 +1,46 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+#
+# This only forwards, to meson's build and to scripts/: see docs/building.md.
+
+# Two builds in one directory would undo each other's work.
+locked := flock build/lock
+ninja := $(locked) ninja -C build
+
+.NOTPARALLEL:
+.PHONY: all demo check check-long bench lint format clean
+
+all: build/config.status
+	@$(ninja)
+
+demo: all
+	build/vpmu run -- perf stat sha256sum COPYING
+
+check check-long: all
+	@scripts/install-packages check
+	@scripts/fetch debian-kernel
+	@scripts/check $(if $(filter check,$@),--no-suite,--suite) long
+
+bench: all
+	@scripts/install-packages bench
+	@$(ninja) bench
+
+lint: all
+	@scripts/lint
+
+format: build/config.status
+	@scripts/lint format
+
+kernel-%: build/config.status
+	@$(locked) scripts/build-kernel $*
+
+clean:
+	@scripts/series saved qemu
+	@scripts/series saved linux
+	rm -rf build
+
+# These lead into the cache, so they are missing when that has been emptied.
+sources := build/source/qemu/VERSION build/source/linux/Makefile build/meson
+$(sources): ;
+
+build/config.status: configure scripts/install-packages $(sources)
+	@if test -f $@; then bash $@; else ./configure; fi
