@@ -28,10 +28,8 @@ subdir('tools/vpmu')    # sets vpmu
 subdir('tools/init')    # sets guest_init
 
 # vpmu finds its parts beside its own executable, so a link will not do.
-if is_variable('vpmu')
 custom_target('place-vpmu', input: vpmu, output: 'vpmu', build_by_default: true,
               command: ['install', '@INPUT@', '@OUTPUT@'])
-endif
 custom_target('place-init', input: guest_init, output: 'init.stamp',
               build_by_default: true, capture: true,
               command: ['install', '-D', '@INPUT@', '@OUTDIR@/guest/init'])

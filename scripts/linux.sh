@@ -28,12 +28,14 @@ product() {
 # $obj is directly inside $tree because Kbuild then uses relative paths, which
 # lets all trees share ccache's results. In ours it stays, for the next edit.
 build_product() {
+    tree=$source
     if [[ $changes ]]; then
         "$scripts/series" apply linux
-        tree=$build/linux obj=$build/linux/.obj-$name
-    else
-        tree=$source obj=$source/.obj-$key
+        tree=$build/linux
     fi
+    obj=$tree/.obj-$name
+    exec 8>"$obj.lock"
+    flock 8
     mkdir -p "$obj"
     "$recipe"
     [[ $changes ]] || rm -rf "$obj"
