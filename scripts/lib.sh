@@ -99,3 +99,8 @@ progress() {
         die "that step failed; its output is in $log"
     }
 }
+
+# For the progress of a step whose stderr advises installing what we left out.
+with_stderr() {
+    "$@" 2>&1
+}
