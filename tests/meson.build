@@ -2,5 +2,6 @@
 #
 # Every test() is a Criterion executable. Those in suite 'long' run under
 # "make check-long", and all others under "make check".
+subdir('guest')
 subdir('unit')
 subdir('system')

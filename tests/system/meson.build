@@ -1,3 +1,21 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 #
 # One test('NAME', executable(...), suite: 'system') for each Criterion program.
+harness = declare_dependency(
+  include_directories: root_inc,
+  dependencies: [criterion, gio_unix, json_glib],
+  link_with: static_library(
+    'harness', 'harness.c',
+    c_args: '-DBUILD_DIR="@0@"'.format(meson.project_build_root()),
+    include_directories: root_inc,
+    dependencies: [criterion, gio_unix, json_glib],
+  ),
+)
+
+# The harness gives each run a time limit of its own.
+test('runner',
+     executable('runner', 'runner-cache.c', 'runner-command.c',
+                'runner-endings.c', 'runner-files.c', 'runner-report.c',
+                'runner-streams.c', 'runner-terminal.c',
+                dependencies: harness),
+     suite: 'system', timeout: 0)

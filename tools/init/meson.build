@@ -1,2 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-# Sets guest_init, an executable().
+guest_init = executable(
+  'init',
+  'main.c', 'stdin.c', 'streams.c', 'system.c', 'terminal.c', 'util.c',
+  include_directories: root_inc,
+  dependencies: dependency('threads'),
+  # The guest unpacks it at every boot, and its bytes must not depend on where
+  # it was built.
+  link_args: ['-static', '-s', '-Wl,--build-id=none'],
+  override_options: ['b_sanitize=none', 'b_coverage=false'],
+)

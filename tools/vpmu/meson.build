@@ -1,2 +1,28 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-# Sets vpmu, an executable().
+runner_dependencies = [
+  glib,
+  json_glib,
+  dependency('libkmod', include_type: 'system'),
+  dependency('libxxhash', include_type: 'system'),
+]
+
+# All but main(), so that the unit tests link the same code.
+runner = declare_dependency(
+  include_directories: root_inc,
+  dependencies: runner_dependencies,
+  link_with: static_library(
+    'runner',
+    'boot.c', 'cache.c', 'compare.c', 'emulator.c', 'guest.c', 'initramfs.c',
+    'input.c', 'job.c', 'json.c', 'kernel.c', 'machine.c', 'notices.c',
+    'qemu-args.c', 'report.c', 'run.c', 'share.c', 'signals.c', 'streams.c',
+    'terminal.c', 'util.c',
+    include_directories: root_inc,
+    dependencies: runner_dependencies,
+  ),
+)
+
+vpmu = executable(
+  'vpmu', 'main.c',
+  c_args: '-DVPMU_VERSION="@0@"'.format(meson.project_version()),
+  dependencies: runner,
+)

@@ -1,0 +1,143 @@
+/*
+ * Runs that end early: timeouts, signals, and guests that die
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "tests/system/harness.h"
+
+/* Leaves $runner and $qemu in the middle of a command that says "y" for ever.
+ */
+#define START_YES                                               \
+    "set -m; mkfifo $OUTSIDE/pipe; mkdir tmp\n"                 \
+    "TMPDIR=$PWD/tmp vpmu run yes >$OUTSIDE/pipe & runner=$!\n" \
+    "set +m; exec 3<$OUTSIDE/pipe; read -u3; qemu=$(pgrep -P $runner)\n"
+
+Test(endings, timeout_stops_a_busy_guest)
+{
+    g_autoptr(Run) run = vpmu_run(.args = ARGS("--timeout", "1.5", "sh", "-c",
+                                               "while :; do :; done"),
+                                  .report = true);
+
+    assert_status(run, 124);
+    assert_contains(run->err, "vpmu: timed out");
+    cr_assert_str_eq(report_string(run, "$.ending"), "timeout");
+    cr_assert_not(json_object_get_boolean_member(run->report, "repeatable"));
+}
+
+Test(endings, timeout_stops_a_guest_that_waits_for_pipes)
+{
+    g_autoptr(Run) run =
+        host_shell("vpmu run true; mkfifo f; exec 3<>f\n"
+                   "vpmu run --timeout 1 cat <&3 2>/dev/null || echo $?\n"
+                   "vpmu run --timeout 1 yes >&3 2>&3 || echo $?");
+
+    assert_prints(run, "124\n124\n");
+}
+
+Test(endings, signals_leave_nothing_behind)
+{
+    static const int signals[] = { SIGINT, SIGTERM, SIGHUP, SIGKILL };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(signals); i++) {
+        g_autofree char *script = g_strdup_printf(
+            START_YES "kill -%d $runner; wait $runner || echo $?\n"
+                      "while ps -o stat= -p $qemu | grep -qv Z; do :; done\n"
+                      "rmdir tmp; rm $OUTSIDE/pipe",
+            signals[i]);
+        g_autofree char *status = g_strdup_printf("%d\n", 128 + signals[i]);
+        g_autoptr(Run) run = host_shell(script);
+
+        assert_status(run, 0);
+        cr_assert_str_eq(run->out, status);
+    }
+}
+
+Test(endings, stalled_reader_bounds_memory_in_a_sandbox)
+{
+    g_autoptr(Run) run = host_shell(
+        START_YES "head -c 200M <&3 >/dev/null\n"
+                  "awk '/VmHWM/ { print $2 < 50000 }' /proc/$runner/status\n"
+                  "awk '/^Seccomp:/ { print $2 }' /proc/$qemu/status\n"
+                  "kill $runner");
+
+    assert_status(run, 0);
+    cr_assert_str_eq(run->out, "1\n2\n");
+}
+
+Test(endings, killed_emulator_is_our_error)
+{
+    g_autoptr(Run) run =
+        host_shell(START_YES "kill -9 $qemu; cat <&3 >/dev/null; wait $runner");
+
+    assert_status(run, 125);
+    assert_contains(run->err, "the emulator died (Killed)");
+}
+
+Test(endings, panic_shows_the_console)
+{
+    g_autoptr(Run) run =
+        guest_shell("echo before; echo c >/proc/sysrq-trigger");
+
+    assert_status(run, 255);
+    cr_assert_str_eq(run->out, "before\n");
+    assert_contains(run->err, "Kernel panic - not syncing: sysrq triggered");
+    assert_contains(run->err, "vpmu: the guest panicked before the command");
+}
+
+Test(endings, panic_while_booting)
+{
+    g_autoptr(Run) run =
+        vpmu_run(.args = ARGS("--append", "rdinit=/nowhere", "true"));
+
+    assert_status(run, 255);
+    assert_contains(run->err, "vpmu: the guest panicked while booting");
+}
+
+Test(endings, guest_ends_itself)
+{
+    static const char *const cases[][2] = {
+        { "poweroff", "vpmu: the guest powered off before" },
+        { "reboot", "vpmu: the guest rebooted before" },
+        { "halt", "vpmu: the guest halted with nothing left to wake it" },
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(Run) run =
+            vpmu_run(.args = ARGS(guest_program("end-machine"), cases[i][0]));
+
+        assert_status(run, 255);
+        assert_contains(run->err, cases[i][1]);
+    }
+}
+
+Test(endings, console_is_shown_only_when_asked_and_made_printable)
+{
+#define LOG "printf '<2>a\\033b\\n' >/dev/kmsg"
+    g_autoptr(Run) quiet = guest_shell(LOG);
+    g_autoptr(Run) verbose = vpmu_run(.args = ARGS("-v", "sh", "-c", LOG));
+
+    assert_prints(quiet, "");
+    assert_contains(verbose->err, "qemu-system-x86_64 ");
+    assert_contains(verbose->err, "] a\\x1bb\n");
+}
+
+Test(endings, garbled_result_is_refused)
+{
+    g_autoptr(Run) run = guest_shell("for fd in /proc/1/fd/*; do\n"
+                                     "    case $(readlink $fd) in\n"
+                                     "    */status) echo junk >$fd\n"
+                                     "    esac\n"
+                                     "done");
+
+    assert_status(run, 125);
+    assert_contains(run->err, "malformed result");
+}
+
+Test(endings, idle_time_is_skipped)
+{
+    g_autoptr(Run) run = vpmu_run(.args = ARGS("sleep", "600"), .report = true);
+
+    assert_prints(run, "");
+    cr_assert_gt(report_int(run, "$.guest-time"), INT64_C(600000000000));
+}

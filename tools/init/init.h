@@ -1,0 +1,56 @@
+/*
+ * The guest's PID 1
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef TOOLS_INIT_INIT_H
+#define TOOLS_INIT_INIT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <sys/types.h>
+
+#include "hw/host/protocol.h"
+#include "tools/init/job.h"
+
+#define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+
+typedef struct Job {
+    char **argv;
+    char **envp;
+    const char *directory;
+    bool terminal;
+} Job;
+
+/* util.c */
+
+/* End the run with this message and errno.  Any thread may call it. */
+_Noreturn void die(const char *format, ...)
+    __attribute__((format(printf, 1, 2)));
+int xopen(const char *path, int flags);
+void xmount(const char *source, const char *target, const char *type,
+            unsigned long flags, const char *options);
+void write_all(int fd, const void *data, size_t size);
+/* Threads, unlike processes, survive a command that kills all it can find. */
+void start_thread(void *(*function)(void *));
+
+/* streams.c */
+void streams_mount(void);
+bool streams_mounted(void);
+int stream_fd(VPMUStream stream);
+void job_read(Job *job);
+_Noreturn void job_finish(const JobResult *result);
+
+/* system.c */
+void system_prepare(void);
+void system_enter_host_root(const Job *job);
+
+/* stdin.c: returns a descriptor for the command's standard input. */
+int stdin_create(void);
+
+/* terminal.c: returns the command's side of the terminal. */
+int terminal_open(void);
+void terminal_drain(void);
+
+#endif

@@ -1,0 +1,166 @@
+/*
+ * Getting a guest as far as its job: by a boot, or from a snapshot of one
+ *
+ * The cache only ever saves time.  Whatever goes wrong with it, the run goes on
+ * with an ordinary boot, and only -v tells.
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "tools/vpmu/boot.h"
+#include "tools/vpmu/cache.h"
+#include "tools/vpmu/initramfs.h"
+
+#define CACHE_LIMIT (2 * GiB)
+
+struct Boot {
+    const Plan *plan;
+    char *directory;
+    char *key;
+    int unsaved; /* the file for a snapshot that is still to be taken, or -1 */
+};
+
+static char *make_key(const Plan *plan)
+{
+    g_auto(GStrv) arguments = qemu_arguments(&plan->machine, NULL);
+    g_autofree char *firmware = qemu_firmware_path();
+    const char *files[] = { arguments[0], firmware, plan->machine.kernel,
+                            NULL };
+
+    return cache_key(arguments, files, plan->initramfs);
+}
+
+Boot *boot_new(const Plan *plan)
+{
+    Boot *boot = g_new(Boot, 1);
+
+    *boot = (Boot){ .plan = plan, .unsaved = -1 };
+    /* A parallel guest's TSC is the host's, whose rate a snapshot outlives. */
+    if (plan->use_cache && plan->machine.lockstep) {
+        boot->directory = cache_path("boots");
+        boot->key = make_key(plan);
+    }
+    return boot;
+}
+
+void boot_free(Boot *boot)
+{
+    close_fd(&boot->unsaved);
+    g_free(boot->directory);
+    g_free(boot->key);
+    g_free(boot);
+}
+
+static void tell(const Boot *boot, const char *what, const GError *why)
+{
+    if (boot->plan->verbose) {
+        notice("%s %s/%s%s%s", what, boot->directory, boot->key,
+               why ? ": " : "", why ? why->message : "");
+    }
+}
+
+/* @command is migrate or migrate-incoming. */
+static bool migrate(Emulator *e, const char *command, GError **error)
+{
+    /* With mapped-ram, pages of zeros are holes that cost nothing to load. */
+    static const char capabilities[] =
+        "{\"capabilities\":[{\"capability\":\"events\",\"state\":true},"
+        "{\"capability\":\"mapped-ram\",\"state\":true}]}";
+    g_autofree char *uri =
+        g_strdup_printf("{\"uri\":\"file:/proc/self/fd/%d,offset=%d\"}",
+                        QEMU_FD_SNAPSHOT, CACHE_HEADER_SIZE);
+
+    if (!emulator_call(e, "migrate-set-capabilities", capabilities, NULL,
+                       error) ||
+        !emulator_call(e, "migrate-set-parameters", "{\"max-bandwidth\":0}",
+                       NULL, error) ||
+        !emulator_call(e, command, uri, NULL, error)) {
+        return false;
+    }
+    while (g_strcmp0(e->migration_status, "completed")) {
+        if (!g_strcmp0(e->migration_status, "failed")) {
+            g_autofree char *messages = emulator_read_messages(e);
+
+            return fail(error, "the emulator could not transfer it. %s",
+                        messages);
+        }
+        if (!emulator_receive(e, error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static Emulator *launch(const Plan *plan, int snapshot, bool restore,
+                        GError **error)
+{
+    auto_fd initramfs = initramfs_open(plan->initramfs, error);
+    g_autoptr(Emulator) emulator = NULL;
+
+    if (initramfs < 0) {
+        return NULL;
+    }
+    emulator = emulator_start(&plan->machine, &plan->share, initramfs, snapshot,
+                              restore, error);
+    if (!emulator ||
+        (restore && !migrate(emulator, "migrate-incoming", error)) ||
+        !emulator_call(emulator, "cont", NULL, NULL, error)) {
+        return NULL;
+    }
+    return g_steal_pointer(&emulator);
+}
+
+static Emulator *restore(Boot *boot)
+{
+    g_autoptr(GError) why = NULL;
+    auto_fd snapshot = cache_open(boot->directory, boot->key, &why);
+    Emulator *emulator =
+        snapshot < 0 ? NULL : launch(boot->plan, snapshot, true, &why);
+
+    tell(boot, emulator ? "restored" : "cannot restore", why);
+    return emulator;
+}
+
+Emulator *boot_start(Boot *boot, bool *from_cache, GError **error)
+{
+    if (boot->key) {
+        g_autoptr(GError) why = NULL;
+        Emulator *emulator = restore(boot);
+
+        if (emulator) {
+            *from_cache = true;
+            return emulator;
+        }
+        boot->unsaved = cache_create(boot->directory, &why);
+        if (boot->unsaved < 0) {
+            tell(boot, "cannot save", why);
+        }
+    }
+    return launch(boot->plan, boot->unsaved, false, error);
+}
+
+bool boot_complete(Boot *boot, Emulator *emulator, GError **error)
+{
+    g_autoptr(GError) why = NULL;
+    g_autofree char *key = NULL;
+
+    if (boot->unsaved < 0) {
+        return true;
+    }
+    /* What was rebuilt during the boot may or may not be what booted. */
+    key = make_key(boot->plan);
+    if (!g_str_equal(key, boot->key)) {
+        return true;
+    }
+    if (!emulator_call(emulator, "stop", NULL, NULL, error)) {
+        return false;
+    }
+    if (migrate(emulator, "migrate", &why) &&
+        cache_publish(boot->directory, boot->key, boot->unsaved, &why)) {
+        cache_trim(boot->directory, CACHE_LIMIT);
+    } else {
+        cache_abandon(boot->unsaved);
+    }
+    tell(boot, why ? "cannot save" : "saved", why);
+    return emulator_call(emulator, "cont", NULL, NULL, error);
+}

@@ -1,0 +1,16 @@
+/*
+ * The subcommands
+ *
+ * Each takes its own name and arguments, and returns the exit status.
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef TOOLS_VPMU_COMMANDS_H
+#define TOOLS_VPMU_COMMANDS_H
+
+#include <glib.h>
+
+int run_main(char **argv, GError **error);
+
+#endif

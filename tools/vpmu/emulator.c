@@ -1,0 +1,236 @@
+/*
+ * A running QEMU and its monitor
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "tools/vpmu/emulator.h"
+#include "tools/vpmu/signals.h"
+
+static void prepare_child(void *parent)
+{
+    sigset_t keyboard;
+
+    /* QEMU shares our process group, for Ctrl-Z; the rest is ours to act on. */
+    sigemptyset(&keyboard);
+    sigaddset(&keyboard, SIGHUP);
+    sigaddset(&keyboard, SIGINT);
+    sigaddset(&keyboard, SIGQUIT);
+    /* Past a file size limit, a write should fail rather than kill. */
+    sigaddset(&keyboard, SIGXFSZ);
+    sigprocmask(SIG_SETMASK, &keyboard, NULL);
+
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() != *(pid_t *)parent) {
+        _exit(STATUS_ERROR);
+    }
+}
+
+static bool open_channel(int flags, int *ours, int *theirs, GError **error)
+{
+    int pair[2];
+
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | flags, 0, pair) < 0) {
+        return fail_errno(error, "cannot create a socket");
+    }
+    *ours = pair[0];
+    *theirs = pair[1];
+    return true;
+}
+
+static bool spawn(Emulator *e, GStrv argv, int initramfs, int snapshot,
+                  GError **error)
+{
+    static const int targets[] = { QEMU_FD_MONITOR, QEMU_FD_STREAMS,
+                                   QEMU_FD_INITRAMFS, QEMU_FD_SNAPSHOT };
+    auto_fd monitor = -1;
+    auto_fd streams = -1;
+    auto_fd messages = -1;
+    pid_t self = getpid(), pid;
+
+    /* Messages that overflow their socket are lost, and so hold nothing up. */
+    if (!open_channel(0, &e->monitor, &monitor, error) ||
+        !open_channel(0, &e->streams, &streams, error) ||
+        !open_channel(SOCK_NONBLOCK, &e->messages, &messages, error) ||
+        !g_spawn_async_with_pipes_and_fds(
+            NULL, (const char *const *)argv, NULL, G_SPAWN_DO_NOT_REAP_CHILD,
+            prepare_child, &self, -1, messages, messages,
+            (int[]){ monitor, streams, initramfs, snapshot }, targets,
+            G_N_ELEMENTS(targets) - (snapshot < 0), &pid, NULL, NULL, NULL,
+            error)) {
+        return false;
+    }
+    child_adopt(pid);
+    return true;
+}
+
+Emulator *emulator_start(const Machine *machine, const Share *share,
+                         int initramfs, int snapshot, bool incoming,
+                         GError **error)
+{
+    g_auto(GStrv) common = qemu_arguments(machine, share);
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_autoptr(Emulator) e = g_new(Emulator, 1);
+    g_auto(GStrv) argv = NULL;
+
+    *e = (Emulator){ .monitor = -1,
+                     .streams = -1,
+                     .messages = -1,
+                     .partial_line = g_string_new(NULL) };
+    g_strv_builder_addv(builder, (const char **)common);
+    if (incoming) {
+        g_strv_builder_add_many(builder, "-incoming", "defer", NULL);
+    }
+    argv = g_strv_builder_end(builder);
+    if (!spawn(e, argv, initramfs, snapshot, error) ||
+        !emulator_call(e, "qmp_capabilities", NULL, NULL, error)) {
+        return NULL;
+    }
+    return g_steal_pointer(&e);
+}
+
+void emulator_free(Emulator *e)
+{
+    child_end();
+    close_fd(&e->monitor);
+    close_fd(&e->streams);
+    close_fd(&e->messages);
+    g_free(e->shutdown_reason);
+    g_free(e->migration_status);
+    g_string_free(e->partial_line, true);
+    g_clear_pointer(&e->reply, json_node_unref);
+    g_free(e);
+}
+
+char *emulator_read_messages(Emulator *e)
+{
+    char text[4096];
+    ssize_t size = read(e->messages, text, sizeof(text));
+
+    return g_strchomp(g_strndup(text, MAX(size, 0)));
+}
+
+static bool explain_death(Emulator *e, GError **error)
+{
+    int status = child_end();
+    g_autofree char *messages = emulator_read_messages(e);
+
+    g_strdelimit(messages, "\n", ' ');
+    /* It may have closed the monitor on its way out, and then met our kill. */
+    if (WIFSIGNALED(status) && (WTERMSIG(status) != SIGKILL || !*messages)) {
+        return fail(error, "the emulator died (%s)%s%s",
+                    g_strsignal(WTERMSIG(status)), *messages ? ": " : "",
+                    messages);
+    }
+    return fail(error, "the emulator failed: %s", messages);
+}
+
+static void take_string(char **field, JsonObject *event, const char *name)
+{
+    JsonObject *data = json_object_get_object_member(event, "data");
+
+    g_free(*field);
+    *field = g_strdup(json_object_get_string_member(data, name));
+}
+
+static bool take_line(Emulator *e, const char *line, GError **error)
+{
+    g_autoptr(JsonNode) node = json_from_string(line, NULL);
+    JsonObject *object;
+    const char *event;
+
+    if (!node || !JSON_NODE_HOLDS_OBJECT(node)) {
+        return fail(error, "the emulator's monitor sent malformed JSON");
+    }
+    object = json_node_get_object(node);
+    event = json_object_get_string_member_with_default(object, "event", "");
+    if (g_str_equal(event, "SHUTDOWN")) {
+        take_string(&e->shutdown_reason, object, "reason");
+    } else if (g_str_equal(event, "MIGRATION")) {
+        take_string(&e->migration_status, object, "status");
+    } else if (g_str_equal(event, "VPMU_GUEST_STUCK")) {
+        e->stuck = true;
+    } else if (!*event && !json_object_has_member(object, "QMP")) {
+        g_clear_pointer(&e->reply, json_node_unref);
+        e->reply = g_steal_pointer(&node);
+    }
+    return true;
+}
+
+bool emulator_receive(Emulator *e, GError **error)
+{
+    char data[64 * KiB];
+    ssize_t size = read(e->monitor, data, sizeof(data));
+
+    if (size <= 0) {
+        return (size < 0 && errno == EINTR) || explain_death(e, error);
+    }
+    for (ssize_t i = 0; i < size; i++) {
+        if (data[i] != '\n') {
+            g_string_append_c(e->partial_line, data[i]);
+        } else if (take_line(e, e->partial_line->str, error)) {
+            g_string_truncate(e->partial_line, 0);
+        } else {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool emulator_call(Emulator *e, const char *command, const char *arguments,
+                   JsonNode **result, GError **error)
+{
+    g_autofree char *request =
+        g_strdup_printf("{\"execute\":\"%s\",\"arguments\":%s}", command,
+                        arguments ? arguments : "{}");
+    g_autoptr(JsonNode) reply = NULL;
+    JsonObject *object;
+
+    /* If this fails, so does the read, which finds out why. */
+    send(e->monitor, request, strlen(request), MSG_NOSIGNAL);
+    while (!e->reply) {
+        if (!emulator_receive(e, error)) {
+            return false;
+        }
+    }
+    reply = g_steal_pointer(&e->reply);
+    object = json_node_get_object(reply);
+    if (json_object_has_member(object, "error")) {
+        object = json_object_get_object_member(object, "error");
+        return fail(error, "the emulator refused %s: %s", command,
+                    json_object_get_string_member(object, "desc"));
+    }
+    if (result) {
+        *result = json_node_ref(json_object_get_member(object, "return"));
+    }
+    return true;
+}
+
+char *emulator_read_console(Emulator *e, GError **error)
+{
+    g_autofree char *arguments =
+        g_strdup_printf("{\"device\":\"%s\",\"size\":%d,\"format\":\"base64\"}",
+                        QEMU_CONSOLE_ID, QEMU_CONSOLE_SIZE);
+    g_autoptr(JsonNode) result = NULL;
+    g_autofree char *text = NULL;
+    size_t size, kept = 0;
+
+    if (!emulator_call(e, "ringbuf-read", arguments, &result, error)) {
+        return NULL;
+    }
+    text = (char *)g_base64_decode(json_node_get_string(result), &size);
+    for (size_t i = 0; i < size; i++) {
+        if (text[i] != '\r') {
+            text[kept++] = text[i];
+        }
+    }
+    return printable(text, kept, "\n\t");
+}

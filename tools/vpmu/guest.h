@@ -1,0 +1,60 @@
+/*
+ * One guest, from power-on to the end of its command
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef TOOLS_VPMU_GUEST_H
+#define TOOLS_VPMU_GUEST_H
+
+#include <json-glib/json-glib.h>
+
+#include "tools/vpmu/machine.h"
+#include "tools/vpmu/share.h"
+#include "tools/vpmu/streams.h"
+
+typedef struct Plan {
+    Machine machine;
+    Share share;
+    GBytes *initramfs;
+    GBytes *job;
+    Input *input;
+    bool terminal;
+    bool use_cache;
+    bool verbose;     /* show the console */
+    bool mute;        /* show no output */
+    bool keep_output; /* fill in the records' start */
+} Plan;
+
+typedef enum Ending {
+    ENDING_EXIT,
+    ENDING_TIMEOUT,
+    ENDING_PANIC,
+    ENDING_REBOOT,
+    ENDING_POWER_OFF,
+    ENDING_STUCK,
+} Ending;
+
+typedef struct Outcome {
+    Ending ending;
+    int status;
+    bool booted;
+    bool from_cache;
+    Record records[3]; /* with checksums if the share has digests */
+    JsonObject *pmu;   /* the answer to query-vpmu */
+    GStrv discarded;
+    GStrv inputs;     /* "DIGEST PATH", sorted by path */
+    GString *console; /* its end */
+} Outcome;
+
+void plan_clear(Plan *plan);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Plan, plan_clear)
+void outcome_clear(Outcome *outcome);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Outcome, outcome_clear)
+
+/* Fails only on our own errors: a guest that dies is an outcome. */
+bool guest_run(const Plan *plan, Outcome *outcome, GError **error);
+
+const char *ending_name(Ending ending);
+
+#endif

@@ -1,0 +1,244 @@
+/*
+ * The description of a virtual machine, and the options that make one
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "tools/vpmu/machine.h"
+
+#define MAX_CPUS       512
+#define MAX_XAPIC_CPUS 255
+
+#define MIN_MEMORY (64 * MiB)
+/* With the PCI hole, this still fits TCG's 40 physical address bits. */
+#define MAX_MEMORY     (512 * GiB)
+#define BASE_MEMORY    GiB
+#define MEMORY_PER_CPU (4 * MiB)
+
+#define MIN_QUANTUM     100
+#define MAX_QUANTUM     1000000
+#define DEFAULT_QUANTUM 10000
+
+/* Linux on x86 silently drops whatever follows. */
+#define MAX_KERNEL_ARGUMENTS 2047
+
+static const struct {
+    const char *name;
+    const char *cpu_model; /* less the features that TCG lacks */
+} profiles[] = {
+    { "skylake", "Skylake-Client-v4,vme=off,pcid=off,tsc-deadline=off,"
+                 "invpcid=off,spec-ctrl=off,xsavec=off,xsaves=off" },
+};
+
+void machine_options_add(MachineOptions *options, GOptionContext *context)
+{
+    /* A "file name" is the one kind of value that GLib passes byte for byte. */
+    const GOptionArg text = G_OPTION_ARG_FILENAME;
+    const GOptionEntry entries[] = {
+        { "cpus", 0, 0, text, &options->cpus,
+          "Number of vCPUs, up to " G_STRINGIFY(MAX_CPUS) " (1)", "N" },
+        { "memory", 0, 0, text, &options->memory,
+          "Guest memory, such as 512M or 4G (1G, more for many vCPUs)",
+          "SIZE" },
+        { "kernel", 0, 0, text, &options->kernel,
+          "patched, stock, or a bzImage or PVH vmlinux (patched)", "KERNEL" },
+        { "append", 0, 0, text, &options->append, "More kernel arguments",
+          "ARGS" },
+        { "pmu", 0, 0, text, &options->pmu, "skylake[,counters=N][,width=N]",
+          "PMU" },
+        { "mode", 0, 0, text, &options->mode,
+          "lockstep, which repeats exactly, or parallel (lockstep)", "MODE" },
+        { "seed", 0, 0, text, &options->seed,
+          "Selects the schedule and the guest's entropy (0)", "N" },
+        { "quantum", 0, 0, text, &options->quantum,
+          "Cycles in a vCPU's turn (" G_STRINGIFY(DEFAULT_QUANTUM) ")", "N" },
+        { NULL },
+    };
+
+    g_option_context_add_main_entries(context, entries, NULL);
+}
+
+void machine_options_clear(MachineOptions *options)
+{
+    g_free(options->cpus);
+    g_free(options->memory);
+    g_free(options->kernel);
+    g_free(options->append);
+    g_free(options->pmu);
+    g_free(options->mode);
+    g_free(options->seed);
+    g_free(options->quantum);
+}
+
+/* Leaves @value alone if the option was not given. */
+static bool parse_number(const char *option, const char *text, uint64_t min,
+                         uint64_t max, uint64_t *value, GError **error)
+{
+    return !text ||
+           g_ascii_string_to_unsigned(text, 10, min, max, value, NULL) ||
+           fail(error,
+                "%s must be a number from %" G_GUINT64_FORMAT
+                " to %" G_GUINT64_FORMAT ", not '%s'",
+                option, min, max, text);
+}
+
+static bool parse_memory(Machine *machine, const char *text, GError **error)
+{
+    char *unit;
+    uint64_t number, scale = 0;
+
+    if (!text) {
+        machine->memory = BASE_MEMORY + (machine->cpus - 1) * MEMORY_PER_CPU;
+        return true;
+    }
+    number = g_ascii_strtoull(text, &unit, 10);
+    if (!*unit || !g_ascii_strcasecmp(unit, "M")) {
+        scale = MiB;
+    } else if (!g_ascii_strcasecmp(unit, "G")) {
+        scale = GiB;
+    }
+    if (!g_uint64_checked_mul(&machine->memory, number, scale) ||
+        machine->memory < MIN_MEMORY || machine->memory > MAX_MEMORY) {
+        return fail(error,
+                    "--memory must be a whole number of M or G, from %uM to "
+                    "%uG, not '%s'",
+                    (unsigned)(MIN_MEMORY / MiB), (unsigned)(MAX_MEMORY / GiB),
+                    text);
+    }
+    return true;
+}
+
+/* What a profile allows is for the device to say. */
+static bool parse_pmu_property(Machine *machine, const char *text,
+                               GError **error)
+{
+    g_auto(GStrv) pair = g_strsplit(text, "=", 2);
+    unsigned *property = NULL;
+    uint64_t value = 0;
+
+    if (g_str_has_prefix(text, "counters=")) {
+        property = &machine->counters;
+    } else if (g_str_has_prefix(text, "width=")) {
+        property = &machine->width;
+    } else {
+        return fail(error, "--pmu takes counters=N and width=N, not '%s'",
+                    text);
+    }
+    if (!parse_number(pair[0], pair[1], 1, UINT8_MAX, &value, error)) {
+        return false;
+    }
+    *property = value;
+    return true;
+}
+
+static bool parse_pmu(Machine *machine, const char *text, GError **error)
+{
+    g_auto(GStrv) parts = g_strsplit(text ? text : profiles[0].name, ",", 0);
+
+    for (size_t i = 0; i < G_N_ELEMENTS(profiles); i++) {
+        if (!g_strcmp0(parts[0], profiles[i].name)) {
+            machine->profile = profiles[i].name;
+            machine->cpu_model = profiles[i].cpu_model;
+        }
+    }
+    if (!machine->profile) {
+        return fail(error, "--pmu must begin with skylake, not '%s'", text);
+    }
+    for (char **part = parts + 1; *part; part++) {
+        if (!parse_pmu_property(machine, *part, error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool parse_mode(Machine *machine, const MachineOptions *options,
+                       GError **error)
+{
+    uint64_t quantum = DEFAULT_QUANTUM;
+
+    if (!g_strcmp0(options->mode, "parallel")) {
+        return (!options->seed && !options->quantum) ||
+               fail(error, "--seed and --quantum need --mode lockstep");
+    }
+    if (options->mode && !g_str_equal(options->mode, "lockstep")) {
+        return fail(error, "--mode must be lockstep or parallel, not '%s'",
+                    options->mode);
+    }
+    if (!parse_number("--quantum", options->quantum, MIN_QUANTUM, MAX_QUANTUM,
+                      &quantum, error)) {
+        return false;
+    }
+    machine->lockstep = true;
+    machine->quantum = quantum;
+    /* JSON libraries keep integers in 64 signed bits. */
+    return parse_number("--seed", options->seed, 0, INT64_MAX, &machine->seed,
+                        error);
+}
+
+static char *find_kernel(const char *name)
+{
+    if (g_str_equal(name, "patched") || g_str_equal(name, "stock")) {
+        g_autofree char *image = g_strconcat("guest/kernel-", name, NULL);
+
+        return installed_path(image);
+    }
+    return g_strdup(name);
+}
+
+bool machine_init(Machine *machine, const MachineOptions *options,
+                  GError **error)
+{
+    g_autofree char *arguments = NULL;
+    uint64_t cpus = 1;
+
+    if (!parse_number("--cpus", options->cpus, 1, MAX_CPUS, &cpus, error)) {
+        return false;
+    }
+    *machine = (Machine){
+        .cpus = cpus,
+        .kernel = find_kernel(options->kernel ? options->kernel : "patched"),
+        .append = g_strdup(options->append),
+    };
+    if (!parse_memory(machine, options->memory, error) ||
+        !parse_pmu(machine, options->pmu, error) ||
+        !parse_mode(machine, options, error)) {
+        return false;
+    }
+    arguments = machine_kernel_arguments(machine);
+    return strlen(arguments) <= MAX_KERNEL_ARGUMENTS ||
+           fail(error, "--append is %zu bytes longer than the kernel accepts",
+                strlen(arguments) - MAX_KERNEL_ARGUMENTS);
+}
+
+void machine_clear(Machine *machine)
+{
+    g_free(machine->kernel);
+    g_free(machine->append);
+}
+
+bool machine_needs_iommu(const Machine *machine)
+{
+    return machine->cpus > MAX_XAPIC_CPUS;
+}
+
+char *machine_kernel_arguments(const Machine *machine)
+{
+    GString *text = g_string_new("console=ttyS0 quiet nokaslr");
+
+    /* A panic resets the machine, which the runner sees. */
+    g_string_append(text, " panic=-1");
+    /* The watchdog would take a counter. */
+    g_string_append(text, " nmi_watchdog=0");
+    /* Nothing speculates here, and page table isolation is slow to emulate. */
+    g_string_append(text, " mitigations=off");
+    /* Trusting the timers saves checks, and allows high resolution at once. */
+    g_string_append(text, " tsc=reliable no_timer_check");
+    if (machine->lockstep) {
+        g_string_append(text, " tsc_early_khz=1000000");
+    }
+    if (machine->append) {
+        g_string_append_printf(text, " %s", machine->append);
+    }
+    return g_string_free(text, false);
+}

@@ -1,0 +1,46 @@
+/*
+ * The description of a virtual machine, and the options that make one
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef TOOLS_VPMU_MACHINE_H
+#define TOOLS_VPMU_MACHINE_H
+
+#include "tools/vpmu/util.h"
+
+/* All that shapes a boot, but for the contents of the kernel and initramfs. */
+typedef struct Machine {
+    unsigned cpus;
+    uint64_t memory; /* in bytes, a whole number of MiB */
+    char *kernel;    /* the image's path */
+    char *append;    /* the user's kernel arguments, or NULL */
+    const char *profile;
+    const char *cpu_model;
+    unsigned counters; /* 0 for the profile's own */
+    unsigned width;    /* likewise */
+    bool lockstep;
+    /* These are for lockstep alone. */
+    unsigned quantum;
+    uint64_t seed;
+    bool pace;
+} Machine;
+
+/* What the user wrote for each option, or NULL. */
+typedef struct MachineOptions {
+    char *cpus, *memory, *kernel, *append, *pmu, *mode, *seed, *quantum;
+} MachineOptions;
+
+void machine_options_add(MachineOptions *options, GOptionContext *context);
+void machine_options_clear(MachineOptions *options);
+
+bool machine_init(Machine *machine, const MachineOptions *options,
+                  GError **error);
+void machine_clear(Machine *machine);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Machine, machine_clear)
+
+/* Whether APIC IDs outgrow 8 bits, so that interrupts must be remapped. */
+bool machine_needs_iommu(const Machine *machine);
+char *machine_kernel_arguments(const Machine *machine);
+
+#endif

@@ -1,0 +1,77 @@
+/*
+ * The vpmu command: picks a subcommand
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "tools/vpmu/commands.h"
+#include "tools/vpmu/util.h"
+
+static const struct {
+    const char *name;
+    int (*main)(char **argv, GError **error);
+    const char *summary;
+} commands[] = {
+    { "run", run_main, "Run a command in a guest that has an exact PMU" },
+};
+
+static void usage(FILE *out)
+{
+    fputs("Usage: vpmu COMMAND [OPTIONS]\n"
+          "       vpmu --help | --version\n"
+          "\n"
+          "Commands:\n",
+          out);
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
+        fprintf(out, "  %-8s %s\n", commands[i].name, commands[i].summary);
+    }
+    fputs("\nSee \"vpmu COMMAND --help\" for a command's options.\n", out);
+}
+
+/* Or the next file that we open would be taken for a standard stream. */
+static void fill_standard_descriptors(void)
+{
+    int fd;
+
+    do {
+        fd = open("/dev/null", O_RDWR);
+    } while (fd >= 0 && fd <= STDERR_FILENO);
+    close_fd(&fd);
+}
+
+int main(int argc, char **argv)
+{
+    fill_standard_descriptors();
+    if (argc < 2) {
+        usage(stderr);
+        return STATUS_ERROR;
+    }
+    if (g_str_equal(argv[1], "--help") || g_str_equal(argv[1], "-h")) {
+        usage(stdout);
+        return 0;
+    }
+    if (g_str_equal(argv[1], "--version")) {
+        puts("vpmu " VPMU_VERSION);
+        return 0;
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
+        if (g_str_equal(argv[1], commands[i].name)) {
+            g_autofree char *name = g_strconcat("vpmu ", argv[1], NULL);
+            g_autoptr(GError) error = NULL;
+            int status;
+
+            g_set_prgname(name);
+            status = commands[i].main(argv + 1, &error);
+            if (error) {
+                notice("%s", error->message);
+            }
+            return status;
+        }
+    }
+    notice("unknown command '%s'; see \"vpmu --help\"", argv[1]);
+    return STATUS_ERROR;
+}

@@ -1,0 +1,139 @@
+/*
+ * A machine as QEMU's command line
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "hw/host/protocol.h"
+#include "tools/vpmu/json.h"
+#include "tools/vpmu/qemu-args.h"
+
+static G_GNUC_PRINTF(3, 4) void add(GStrvBuilder *args, const char *option,
+                                    const char *format, ...)
+{
+    g_autofree char *value = NULL;
+    va_list values;
+
+    va_start(values, format);
+    value = g_strdup_vprintf(format, values);
+    va_end(values);
+    g_strv_builder_add_many(args, option, value, NULL);
+}
+
+static void add_board(GStrvBuilder *args, const Machine *machine)
+{
+    g_autoptr(GDateTime) epoch =
+        g_date_time_new_from_unix_utc(VPMU_GUEST_EPOCH);
+    g_autofree char *date = g_date_time_format(epoch, "%FT%T");
+
+    add(args, "-machine",
+        "q35,smm=off,sata=off,smbus=off,i8042=off,hpet=off,vmport=off");
+    add(args, "-accel", "tcg%s", machine->lockstep ? "" : ",thread=multi");
+    add(args, "-cpu", "%s", machine->cpu_model);
+    add(args, "-smp", "%u", machine->cpus);
+    add(args, "-m", "%uM", (unsigned)(machine->memory / MiB));
+    add(args, "-rtc", "base=%s,clock=vm", date);
+    if (machine_needs_iommu(machine)) {
+        add(args, "-device", "intel-iommu,intremap=on,eim=on");
+    }
+}
+
+static void add_pmu(GStrvBuilder *args, const Machine *machine)
+{
+    g_autoptr(GString) device = g_string_new("vpmu");
+
+    if (machine->counters) {
+        g_string_append_printf(device, ",counters=%u", machine->counters);
+    }
+    if (machine->width) {
+        g_string_append_printf(device, ",width=%u", machine->width);
+    }
+    if (machine->lockstep) {
+        g_string_append_printf(
+            device, ",lockstep=on,quantum=%u,seed=%" G_GUINT64_FORMAT "%s",
+            machine->quantum, machine->seed, machine->pace ? ",pace=on" : "");
+    }
+    add(args, "-device", "%s", device->str);
+}
+
+static void add_kernel(GStrvBuilder *args, const Machine *machine)
+{
+    g_autofree char *arguments = machine_kernel_arguments(machine);
+    g_autofree char *initramfs = fd_path(QEMU_FD_INITRAMFS);
+
+    g_strv_builder_add_many(args, "-kernel", machine->kernel, "-initrd",
+                            initramfs, "-append", arguments, NULL);
+}
+
+static void add_root(GStrvBuilder *args, const Share *share)
+{
+    g_autoptr(JsonObject) device = json_object_new();
+    g_autofree char *text = NULL;
+
+    json_object_set_string_member(device, "driver", "vpmu-root-pci");
+    json_object_set_string_member(device, "id", QEMU_ROOT_ID);
+    if (share) {
+        json_add_strings(device, "writable", share->writable);
+        json_object_set_boolean_member(device, "commit", share->commit);
+        json_object_set_boolean_member(device, "digest", share->digest);
+    }
+    text = json_object_to_string(device, false);
+    add(args, "-device", "%s", text);
+}
+
+static void add_channels(GStrvBuilder *args)
+{
+    /* A ring is bounded, and never makes the guest wait for the host. */
+    add(args, "-chardev", "ringbuf,id=" QEMU_CONSOLE_ID ",size=%d",
+        QEMU_CONSOLE_SIZE);
+    add(args, "-serial", "chardev:" QEMU_CONSOLE_ID);
+    add(args, "-chardev", "socket,id=monitor,fd=%d", QEMU_FD_MONITOR);
+    add(args, "-mon", "monitor,mode=control");
+    add(args, "-chardev", "socket,id=streams,fd=%d", QEMU_FD_STREAMS);
+    add(args, "-device", "vpmu-streams-pci,chardev=streams");
+}
+
+char *qemu_path(void)
+{
+    return installed_path("qemu-system-x86_64");
+}
+
+GStrv qemu_arguments(const Machine *machine, const Share *share)
+{
+    g_autoptr(GStrvBuilder) args = g_strv_builder_new();
+    g_autofree char *qemu = qemu_path();
+
+    g_strv_builder_add_many(args, qemu, "-no-user-config", "-nodefaults", "-S",
+                            "-display", "none", NULL);
+    add(args, "-sandbox",
+        "on,obsolete=deny,elevateprivileges=deny,spawn=deny,"
+        "resourcecontrol=deny");
+    /* Stay alive to be asked for the console and the tallies. */
+    add(args, "-action", "reboot=shutdown,shutdown=pause");
+    add_board(args, machine);
+    add_pmu(args, machine);
+    add_kernel(args, machine);
+    add_channels(args);
+    add_root(args, share);
+    return g_strv_builder_end(args);
+}
+
+char *shell_join(GStrv arguments)
+{
+    static const char plain[] =
+        G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "+,-./:=_";
+    GString *line = g_string_new(NULL);
+
+    for (char **word = arguments; *word; word++) {
+        bool bare = **word && !(*word)[strspn(*word, plain)];
+        g_autofree char *text = bare ? g_strdup(*word) : g_shell_quote(*word);
+
+        g_string_append_printf(line, "%s%s", line->len ? " " : "", text);
+    }
+    return g_string_free(line, false);
+}
+
+char *qemu_firmware_path(void)
+{
+    return g_strdup("/usr/share/qemu/qboot.rom");
+}

@@ -1,0 +1,25 @@
+/*
+ * The JSON report of a run; docs/report.md describes it
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef TOOLS_VPMU_REPORT_H
+#define TOOLS_VPMU_REPORT_H
+
+#include "tools/vpmu/guest.h"
+
+typedef struct ReportFile ReportFile;
+
+/* Settle, before the run, where the report goes and that it can. */
+ReportFile *report_file_new(const char *path, GError **error);
+void report_file_free(ReportFile *file);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ReportFile, report_file_free)
+bool report_file_write(ReportFile *file, JsonObject *report, GError **error);
+
+/* The part that is known before the run, which may change the files. */
+JsonObject *report_begin(const Plan *plan, GStrv command, GError **error);
+void report_finish(JsonObject *report, const Plan *plan,
+                   const Outcome *outcome);
+
+#endif
