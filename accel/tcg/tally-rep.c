@@ -14,6 +14,7 @@
 #include "cpu.h"
 #include "exec/exec-all.h"
 #include "exec/helper-proto.h"
+#include "tcg/tcg.h"
 
 static uint64_t bytes_to_page_end(target_ulong addr)
 {
