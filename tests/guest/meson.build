@@ -4,3 +4,24 @@
 foreach name : ['dirty-mapping', 'end-machine']
   executable(name, name + '.c', override_options: ['b_sanitize=none'])
 endforeach
+
+foreach name : ['loop', 'straight']
+  executable(name, name + '.S', include_directories: root_inc,
+             link_args: ['-nostdlib', '-static', '-Wl,-Ttext=0x401000'],
+             override_options: ['b_sanitize=none', 'b_coverage=false'])
+endforeach
+
+guest_programs = []
+foreach name, sources : {'count': ['count-cases.S'], 'racy': [], 'rdpmc': [],
+                         'smp': []}
+  guest_programs += executable(
+    name, name + '.c', 'guest.c', sources,
+    include_directories: root_inc,
+    dependencies: [dependency('threads'), dependency('openmp')],
+    override_options: ['b_sanitize=none', 'b_coverage=false'])
+endforeach
+
+initramfs = custom_target(
+  'initramfs', input: guest_programs, output: 'initramfs',
+  command: [files('make-initramfs'), '@OUTPUT@', '@INPUT@'],
+  build_by_default: true)

@@ -1,0 +1,148 @@
+/*
+ * Hold the ground truth and the perf core to the cases of count-cases.S
+ *
+ * Prints a line for each number that is wrong, and then the totals.
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "tests/guest/guest.h"
+
+#include <fcntl.h>
+#include <glob.h>
+#include <signal.h>
+#include <sys/syscall.h>
+
+#define UNTOUCHED_SIZE (32 * PAGE)
+#define OPCODE_RET 0xc3
+#define SA_RESTORER 0x04000000
+
+typedef struct Arena {
+    char *untouched;
+    char *protected; /* the last page of those, with no access */
+    char *code;
+    char *mmio;
+} Arena;
+
+typedef struct Case {
+    const char *name;
+    void (*code)(const Arena *arena);
+    uint64_t counts[VPMU_QUANTITY_COUNT];
+} Case;
+
+extern const Case cases_begin[] asm("__start_count_cases");
+extern const Case cases_end[] asm("__stop_count_cases");
+
+void count_nothing(const Arena *arena);
+void count_restore(void);
+void count_ignore(void);
+void count_skip(void);
+void count_unprotect(void);
+
+static Arena arena;
+static VPMUQuantity quantity;
+static int event;
+
+/* Without the C library, whose way back from a handler is its own business. */
+static void handle(int signal, void (*handler)(void))
+{
+    struct {
+        void (*handler)(void);
+        unsigned long flags;
+        void (*restorer)(void);
+        unsigned long mask;
+    } action = { handler, SA_SIGINFO | SA_ONSTACK | SA_RESTORER, count_restore,
+                 0 };
+
+    must(syscall(SYS_rt_sigaction, signal, &action, NULL, 8) == 0);
+}
+
+/* The MSI-X table of a virtio device, which anyone may read. */
+static char *map_mmio(void)
+{
+    glob_t found;
+    char *page;
+
+    must(glob("/sys/bus/pci/drivers/virtio-pci/*/resource1", 0, NULL, &found) ==
+         0);
+    page = mmap(NULL, PAGE, PROT_READ, MAP_SHARED,
+                open(found.gl_pathv[0], O_RDONLY), 0);
+    must(page != MAP_FAILED);
+    globfree(&found);
+    return page;
+}
+
+static void set_up(void)
+{
+    static char stack[1 << 16];
+
+    pin_to(cpu_count() - 1);
+    must(!sigaltstack(&(stack_t){ stack, 0, sizeof(stack) }, NULL));
+    handle(SIGTRAP, count_ignore);
+    handle(SIGILL, count_skip);
+    handle(SIGFPE, count_skip);
+    handle(SIGSEGV, count_unprotect);
+
+    arena.untouched = map_anonymous(UNTOUCHED_SIZE, PROT_READ | PROT_WRITE);
+    arena.protected = arena.untouched + UNTOUCHED_SIZE - PAGE;
+    arena.code = map_anonymous(PAGE, PROT_READ | PROT_WRITE | PROT_EXEC);
+    arena.mmio = map_mmio();
+}
+
+static uint64_t by_truth(void)
+{
+    return truth(VPMU_TRUTH_USER, quantity);
+}
+
+static uint64_t by_perf(void)
+{
+    return read_event(event);
+}
+
+/* Takes the same path whatever @code is, so that its own share cancels out. */
+static __attribute__((noinline)) uint64_t measure(uint64_t (*reader)(void),
+                                                  void (*code)(const Arena *))
+{
+    uint64_t before;
+
+    must(madvise(arena.untouched, UNTOUCHED_SIZE, MADV_DONTNEED) == 0);
+    must(mprotect(arena.protected, PAGE, PROT_NONE) == 0);
+    memset(arena.code, OPCODE_RET, PAGE);
+
+    asm volatile("" : "+r"(reader), "+r"(code));
+    before = reader();
+    code(&arena);
+    return reader() - before;
+}
+
+static bool check(const Case *c, const char *source, uint64_t (*reader)(void))
+{
+#define NAME(id, name) #name,
+    static const char *const names[] = { VPMU_QUANTITIES(NAME) };
+#undef NAME
+    uint64_t count = measure(reader, c->code) - measure(reader, count_nothing);
+
+    if (count != c->counts[quantity]) {
+        printf("%s: %s has %" PRId64 " %s, not %" PRIu64 "\n", c->name, source,
+               count, names[quantity], c->counts[quantity]);
+    }
+    return count == c->counts[quantity];
+}
+
+int main(void)
+{
+    int right = 0, total = 0;
+
+    set_up();
+    for (quantity = 0; quantity < VPMU_QUANTITY_COUNT; quantity++) {
+        event = open_event(event_for(quantity));
+        for (const Case *c = cases_begin; c != cases_end; c++) {
+            right += check(c, "the ground truth", by_truth);
+            right += check(c, "perf", by_perf);
+            total += 2;
+        }
+        close(event);
+    }
+    printf("%d of %d right\n", right, total);
+    return !total || right != total;
+}
