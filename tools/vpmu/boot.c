@@ -22,12 +22,22 @@ struct Boot {
 
 static char *make_key(const Plan *plan)
 {
-    g_auto(GStrv) arguments = qemu_arguments(&plan->machine, NULL);
-    g_autofree char *firmware = qemu_firmware_path();
-    const char *files[] = { arguments[0], firmware, plan->machine.kernel,
+    g_autofree char *qemu = qemu_path();
+    Machine machine = plan->machine;
+    const char *files[] = { qemu, qemu_firmware(&machine), machine.kernel,
                             NULL };
+    g_autofree char *host_boot = NULL;
+    g_auto(GStrv) words = NULL;
 
-    return cache_key(arguments, files, plan->initramfs);
+    machine.pace = false; /* it changes only how long the host waits */
+    words = qemu_arguments(&machine, NULL);
+    /* A parallel guest has measured the host's TSC, which may be another's. */
+    if (!machine.lockstep &&
+        g_file_get_contents("/proc/sys/kernel/random/boot_id", &host_boot, NULL,
+                            NULL)) {
+        words = g_environ_setenv(words, "host", host_boot, true);
+    }
+    return cache_key(words, files, plan->initramfs);
 }
 
 Boot *boot_new(const Plan *plan)
@@ -35,8 +45,7 @@ Boot *boot_new(const Plan *plan)
     Boot *boot = g_new(Boot, 1);
 
     *boot = (Boot){ .plan = plan, .unsaved = -1 };
-    /* A parallel guest's TSC is the host's, whose rate a snapshot outlives. */
-    if (plan->use_cache && plan->machine.lockstep) {
+    if (plan->use_cache) {
         boot->directory = cache_path("boots");
         boot->key = make_key(plan);
     }

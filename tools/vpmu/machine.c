@@ -176,14 +176,14 @@ static bool parse_mode(Machine *machine, const MachineOptions *options,
                         error);
 }
 
-static char *find_kernel(const char *name)
+static void find_kernel(Machine *machine, const char *name)
 {
-    if (g_str_equal(name, "patched") || g_str_equal(name, "stock")) {
-        g_autofree char *image = g_strconcat("guest/kernel-", name, NULL);
+    g_autofree char *image = g_strconcat("guest/kernel-", name, NULL);
 
-        return installed_path(image);
-    }
-    return g_strdup(name);
+    machine->own_kernel =
+        g_str_equal(name, "patched") || g_str_equal(name, "stock");
+    machine->kernel =
+        machine->own_kernel ? installed_path(image) : g_strdup(name);
 }
 
 bool machine_init(Machine *machine, const MachineOptions *options,
@@ -195,11 +195,8 @@ bool machine_init(Machine *machine, const MachineOptions *options,
     if (!parse_number("--cpus", options->cpus, 1, MAX_CPUS, &cpus, error)) {
         return false;
     }
-    *machine = (Machine){
-        .cpus = cpus,
-        .kernel = find_kernel(options->kernel ? options->kernel : "patched"),
-        .append = g_strdup(options->append),
-    };
+    *machine = (Machine){ .cpus = cpus, .append = g_strdup(options->append) };
+    find_kernel(machine, options->kernel ? options->kernel : "patched");
     if (!parse_memory(machine, options->memory, error) ||
         !parse_pmu(machine, options->pmu, error) ||
         !parse_mode(machine, options, error)) {
@@ -224,14 +221,16 @@ bool machine_needs_iommu(const Machine *machine)
 
 char *machine_kernel_arguments(const Machine *machine)
 {
-    GString *text = g_string_new("console=ttyS0 quiet nokaslr");
+    GString *text = g_string_new("console=ttyS0 quiet");
 
     /* A panic resets the machine, which the runner sees. */
     g_string_append(text, " panic=-1");
     /* The watchdog would take a counter. */
     g_string_append(text, " nmi_watchdog=0");
-    /* Nothing speculates here, and page table isolation is slow to emulate. */
-    g_string_append(text, " mitigations=off");
+    /* Nothing speculates here.  Our own kernels are built without either. */
+    if (!machine->own_kernel) {
+        g_string_append(text, " mitigations=off nokaslr");
+    }
     /* Trusting the timers saves checks, and allows high resolution at once. */
     g_string_append(text, " tsc=reliable no_timer_check");
     if (machine->lockstep) {

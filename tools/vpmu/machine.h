@@ -14,6 +14,7 @@ typedef struct Machine {
     unsigned cpus;
     uint64_t memory; /* in bytes, a whole number of MiB */
     char *kernel;    /* the image's path */
+    bool own_kernel; /* whether it is one that we build */
     char *append;    /* the user's kernel arguments, or NULL */
     const char *profile;
     const char *cpu_model;

@@ -20,6 +20,13 @@ static G_GNUC_PRINTF(3, 4) void add(GStrvBuilder *args, const char *option,
     g_strv_builder_add_many(args, option, value, NULL);
 }
 
+/* qboot is quicker, but Linux uses wide APIC IDs only if it starts with them. */
+const char *qemu_firmware(const Machine *machine)
+{
+    return machine_needs_iommu(machine) ? "/usr/share/seabios/bios-256k.bin" :
+                                          "/usr/share/qemu/qboot.rom";
+}
+
 static void add_board(GStrvBuilder *args, const Machine *machine)
 {
     g_autoptr(GDateTime) epoch =
@@ -28,6 +35,9 @@ static void add_board(GStrvBuilder *args, const Machine *machine)
 
     add(args, "-machine",
         "q35,smm=off,sata=off,smbus=off,i8042=off,hpet=off,vmport=off");
+    add(args, "-bios", "%s", qemu_firmware(machine));
+    /* An option ROM that patches Windows XP. */
+    add(args, "-global", "apic.vapic=off");
     add(args, "-accel", "tcg%s", machine->lockstep ? "" : ",thread=multi");
     add(args, "-cpu", "%s", machine->cpu_model);
     add(args, "-smp", "%u", machine->cpus);
@@ -131,9 +141,4 @@ char *shell_join(GStrv arguments)
         g_string_append_printf(line, "%s%s", line->len ? " " : "", text);
     }
     return g_string_free(line, false);
-}
-
-char *qemu_firmware_path(void)
-{
-    return g_strdup("/usr/share/qemu/qboot.rom");
 }

@@ -23,7 +23,7 @@ enum {
 #define QEMU_ROOT_ID      "root"
 
 char *qemu_path(void);
-char *qemu_firmware_path(void);
+const char *qemu_firmware(const Machine *machine);
 
 /* The machine starts paused.  A NULL @share gives just what shapes a boot. */
 GStrv qemu_arguments(const Machine *machine, const Share *share);

@@ -1,5 +1,5 @@
 /*
- * The JSON report of a run; docs/report.md describes it
+ * The JSON report of a run; docs/running.md describes it
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

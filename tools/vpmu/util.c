@@ -10,25 +10,21 @@
 
 #include "tools/vpmu/util.h"
 
-static G_DEFINE_QUARK(vpmu_error_quark, vpmu_error)
+#define FORMAT(result, format)                     \
+    do {                                           \
+        va_list args;                              \
+                                                   \
+        va_start(args, format);                    \
+        (result) = g_strdup_vprintf(format, args); \
+        va_end(args);                              \
+    } while (0)
 
-#define FORMAT(result, format)                   \
-    G_STMT_START                                 \
-    {                                            \
-        va_list args;                            \
-                                                 \
-        va_start(args, format);                  \
-        result = g_strdup_vprintf(format, args); \
-        va_end(args);                            \
-    }                                            \
-    G_STMT_END
-
-    bool fail(GError **error, const char *format, ...)
+bool fail(GError **error, const char *format, ...)
 {
     g_autofree char *message = NULL;
 
     FORMAT(message, format);
-    g_set_error_literal(error, vpmu_error_quark(), 0, message);
+    g_set_error_literal(error, g_quark_from_static_string("vpmu"), 0, message);
     return false;
 }
 
