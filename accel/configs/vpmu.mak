@@ -2,3 +2,4 @@
 #
 # Our devices. --without-default-devices ignores their "default y".
 include stock.mak
+CONFIG_VPMU_HOST=y

@@ -15,6 +15,7 @@
 #ifndef HW_HOST_PROTOCOL_H
 #define HW_HOST_PROTOCOL_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #define VPMU_TAG_STREAMS "vpmu-streams"
@@ -42,6 +43,13 @@ typedef enum VPMUStream {
 #undef VPMU_STREAM_ENUMERATOR
     VPMU_STREAM_COUNT
 } VPMUStream;
+
+/* Whether the guest writes @stream, rather than reads it. */
+static inline bool vpmu_stream_is_output(VPMUStream stream)
+{
+    return stream == VPMU_STREAM_STATUS || stream == VPMU_STREAM_STDOUT ||
+           stream == VPMU_STREAM_STDERR;
+}
 
 typedef enum VPMUMessageType {
     /* From QEMU: the guest wrote the @size bytes that follow. */
