@@ -157,8 +157,6 @@ static void vpmu_root_pci_init(Object *obj)
 
     virtio_instance_init_common(obj, s, sizeof(*s), TYPE_VPMU_ROOT);
     VPMU_FS_PCI(obj)->fs = VPMU_FS(s);
-    object_property_add_alias(obj, "discarded", OBJECT(s), "discarded");
-    object_property_add_alias(obj, "inputs", OBJECT(s), "inputs");
 }
 
 static void vpmu_root_register(void)
