@@ -12,7 +12,6 @@
 #include "cpu.h"
 #include "exec/cputlb.h"
 #include "exec/page-protection.h"
-#include "exec/tb-flush.h"
 #include "migration/qemu-file-types.h"
 #include "migration/vmstate.h"
 #include "hw/registerfields.h"
@@ -124,34 +123,23 @@ bool lockstep_tlb_lookup(CPUState *cpu, vaddr addr, MMUAccessType access,
     return is_live(cpu->lockstep_tlb, entry) && (*prot & 1 << access);
 }
 
-static void flush_when_full(CPUState *cpu, run_on_cpu_data data)
-{
-    tlb_flush(cpu);
-}
-
 void lockstep_tlb_insert(CPUState *cpu, vaddr addr, int mmu_idx, hwaddr paddr,
                          int prot, uint64_t page_size)
 {
     LockstepTLB *tlb = cpu->lockstep_tlb;
-    bool had_room = tlb->count < CAPACITY;
-    Entry *entry = find_or_add(tlb, make_key(addr, mmu_idx));
-    uint64_t value = (paddr & TARGET_PAGE_MASK) | prot;
 
-    if ((entry->value & PAGE_EXEC) &&
-        ((entry->value ^ value) & (TARGET_PAGE_MASK | PAGE_EXEC))) {
-        tcg_flush_jmp_cache(cpu);
+    /* This adds up to two entries. */
+    if (tlb->count + 2 > CAPACITY) {
+        lockstep_tlb_flush(cpu);
+        tlb_flush_unseen(cpu);
     }
-    entry->value = value;
 
+    find_or_add(tlb, make_key(addr, mmu_idx))->value =
+        (paddr & TARGET_PAGE_MASK) | prot;
     for (unsigned i = 0; i < ARRAY_SIZE(large_sizes); i++) {
         if (page_size == large_sizes[i]) {
             find_or_add(tlb, make_key(addr, SPACE_LARGE + i));
         }
-    }
-
-    /* After this block: the access in progress holds on to the soft TLB. */
-    if (had_room && tlb->count >= CAPACITY) {
-        async_run_on_cpu(cpu, flush_when_full, RUN_ON_CPU_NULL);
     }
 }
 
@@ -207,7 +195,7 @@ static int get_entries(QEMUFile *f, void *opaque, size_t size,
 {
     uint32_t count = qemu_get_be32(f);
 
-    if (count >= CAPACITY) {
+    if (count > CAPACITY) {
         return -EINVAL;
     }
     while (count--) {

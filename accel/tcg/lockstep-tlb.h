@@ -7,8 +7,8 @@
  * lookups that the translation cache may have saved, and empty after a restore.
  *
  * So behind it is one that keeps every translation from its first use until the
- * guest flushes it, and that is saved with the machine.  The soft TLB and the
- * jump cache only ever hold part of that, and can be emptied unseen.
+ * guest flushes it, and that is saved with the machine.  The soft TLB only
+ * ever holds part of that, and can be emptied unseen.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

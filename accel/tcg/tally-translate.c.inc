@@ -7,7 +7,6 @@
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
 
-#include "tcg/tcg-internal.h"
 
 #define TALLY_CYCLE TALLY_ONE(TALLY_CYCLES)
 #define TALLY_LOAD TALLY_ONE(TALLY_LOADS)
