@@ -28,10 +28,8 @@ void streams_mount(void)
 
     xmount(VPMU_TAG_STREAMS, STREAMS_PATH, "virtiofs", 0, NULL);
     for (int i = 0; i < VPMU_STREAM_COUNT; i++) {
-        bool output = i == VPMU_STREAM_STATUS || i == VPMU_STREAM_STDOUT ||
-                      i == VPMU_STREAM_STDERR;
-
-        fds[i] = xopen(paths[i], output ? O_WRONLY : O_RDONLY);
+        fds[i] =
+            xopen(paths[i], vpmu_stream_is_output(i) ? O_WRONLY : O_RDONLY);
     }
     mounted = true;
 }

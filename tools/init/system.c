@@ -122,9 +122,12 @@ void system_prepare(void)
 void system_enter_host_root(const Job *job)
 {
     static const char *const own[] = { "/dev", "/proc", "/run", "/sys" };
+    static const struct timespec now[] = { { .tv_nsec = UTIME_NOW },
+                                           { .tv_nsec = UTIME_OMIT } };
 
     xmount(VPMU_TAG_ROOT, NEW_ROOT, "virtiofs", 0, NULL);
-    if (chdir(NEW_ROOT) < 0) {
+    /* This tells the device what our clock shows, for the times of files. */
+    if (utimensat(AT_FDCWD, NEW_ROOT, now, 0) < 0 || chdir(NEW_ROOT) < 0) {
         die("cannot enter the host's root directory");
     }
     for (size_t i = 0; i < ARRAY_SIZE(own); i++) {

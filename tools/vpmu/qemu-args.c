@@ -83,7 +83,13 @@ static void add_root(GStrvBuilder *args, const Share *share)
     json_object_set_string_member(device, "driver", "vpmu-root-pci");
     json_object_set_string_member(device, "id", QEMU_ROOT_ID);
     if (share) {
-        json_add_strings(device, "writable", share->writable);
+        JsonArray *writable = json_add_array(device, "writable");
+
+        for (char **path = share->writable; *path; path++) {
+            g_autofree char *encoded = g_uri_escape_string(*path, "/", true);
+
+            json_array_add_string_element(writable, encoded);
+        }
         json_object_set_boolean_member(device, "commit", share->commit);
         json_object_set_boolean_member(device, "digest", share->digest);
     }
