@@ -6,3 +6,9 @@ test('runner',
      executable('runner', 'runner-cache.c', 'runner-input.c',
                 'runner-machine.c', dependencies: [criterion, runner]),
      suite: 'unit')
+
+test('host',
+     executable('host', 'host-client.c', 'host-confine.c', 'host-random.c',
+                'host-view.c', host_fs_sources,
+                include_directories: root_inc, dependencies: [criterion, glib]),
+     suite: 'unit', timeout: 120)

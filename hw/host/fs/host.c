@@ -356,7 +356,7 @@ int fs_host_may_write(Fs *fs, FsNode *node)
     if (fd < 0) {
         return fd;
     }
-    if (access(fd_path(fd).text, W_OK) < 0 &&
+    if (faccessat(AT_FDCWD, fd_path(fd).text, W_OK, AT_EACCESS) < 0 &&
         (errno != EACCES || node->foreign)) {
         return -errno;
     }
