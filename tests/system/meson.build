@@ -19,3 +19,26 @@ test('runner',
                 'runner-streams.c', 'runner-terminal.c',
                 dependencies: harness),
      suite: 'system', timeout: 0)
+
+# Guests that start without the runner.
+bare = declare_dependency(
+  include_directories: root_inc,
+  dependencies: glib,
+  link_with: static_library(
+    'bare', 'bare.c',
+    c_args: '-DBUILD_DIR="@0@"'.format(meson.project_build_root()),
+    include_directories: root_inc,
+    dependencies: glib,
+  ),
+)
+machine = declare_dependency(
+  dependencies: [bare, harness],
+  link_with: static_library('machine', 'machine.c',
+                            dependencies: [bare, harness]),
+)
+
+test('device', executable('device', 'device.c', dependencies: machine),
+     suite: 'system', timeout: 0)
+test('lockstep',
+     executable('lockstep', 'lockstep-repeat.c', dependencies: machine),
+     suite: 'system', timeout: 0)
