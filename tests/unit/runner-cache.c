@@ -49,7 +49,7 @@ static bool usable(const char *key)
 {
     auto_fd fd = cache_open(".", key, NULL);
 
-    return fd >= 0;
+    return fd >= 0 && cache_check(fd, key, NULL);
 }
 
 Test(cache, unpublished_entry_leaves_nothing)

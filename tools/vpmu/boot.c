@@ -100,9 +100,10 @@ static bool migrate(Emulator *e, const char *command, GError **error)
     return true;
 }
 
-static Emulator *launch(const Plan *plan, int snapshot, bool restore,
+static Emulator *launch(const Boot *boot, int snapshot, bool restore,
                         GError **error)
 {
+    const Plan *plan = boot->plan;
     auto_fd initramfs = initramfs_open(plan->initramfs, error);
     g_autoptr(Emulator) emulator = NULL;
 
@@ -111,7 +112,9 @@ static Emulator *launch(const Plan *plan, int snapshot, bool restore,
     }
     emulator = emulator_start(&plan->machine, &plan->share, initramfs, snapshot,
                               restore, error);
-    if (!emulator ||
+    /* Checking a snapshot takes about as long as QEMU needs to start. */
+    if (!emulator || (restore && !cache_check(snapshot, boot->key, error)) ||
+        !emulator_await(emulator, error) ||
         (restore && !migrate(emulator, "migrate-incoming", error)) ||
         !emulator_call(emulator, "cont", NULL, NULL, error)) {
         return NULL;
@@ -124,7 +127,7 @@ static Emulator *restore(Boot *boot)
     g_autoptr(GError) why = NULL;
     auto_fd snapshot = cache_open(boot->directory, boot->key, &why);
     Emulator *emulator =
-        snapshot < 0 ? NULL : launch(boot->plan, snapshot, true, &why);
+        snapshot < 0 ? NULL : launch(boot, snapshot, true, &why);
 
     tell(boot, emulator ? "restored" : "cannot restore", why);
     return emulator;
@@ -145,7 +148,7 @@ Emulator *boot_start(Boot *boot, bool *from_cache, GError **error)
             tell(boot, "cannot save", why);
         }
     }
-    return launch(boot->plan, boot->unsaved, false, error);
+    return launch(boot, boot->unsaved, false, error);
 }
 
 bool boot_complete(Boot *boot, Emulator *emulator, GError **error)

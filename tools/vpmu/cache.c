@@ -69,24 +69,29 @@ static uint64_t hash_blocks(uint64_t hash, const char *data, size_t size,
 static bool checksum(int fd, const char *key, uint64_t *hash)
 {
     off_t size = lseek(fd, 0, SEEK_END);
-    off_t offset = CACHE_HEADER_SIZE;
-    char data[16 * BLOCK_SIZE];
+    off_t offset = CACHE_HEADER_SIZE, hole = 0;
+    char data[32 * BLOCK_SIZE];
 
     *hash = XXH3_64bits_withSeed(key, strlen(key), size);
     while (offset < size) {
         ssize_t got;
 
-        offset = lseek(fd, offset, SEEK_DATA);
-        if (offset < 0) {
-            return errno == ENXIO;
+        if (offset >= hole) {
+            offset = lseek(fd, offset, SEEK_DATA);
+            if (offset < 0) {
+                return errno == ENXIO;
+            }
+            hole = lseek(fd, offset, SEEK_HOLE);
+            hole += -hole & (BLOCK_SIZE - 1);
+            offset -= offset % BLOCK_SIZE;
         }
-        offset -= offset % BLOCK_SIZE;
-        got = pread(fd, data, sizeof(data), offset);
+        got = pread(fd, data, MIN(sizeof(data), (size_t)(hole - offset)),
+                    offset);
         if (got <= 0) {
             return false;
         }
         *hash = hash_blocks(*hash, data, got, offset);
-        offset += sizeof(data);
+        offset += got;
     }
     return true;
 }
@@ -94,21 +99,25 @@ static bool checksum(int fd, const char *key, uint64_t *hash)
 int cache_open(const char *directory, const char *key, GError **error)
 {
     g_autofree char *path = g_build_filename(directory, key, NULL);
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    uint64_t stored, actual;
+    int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 
     if (fd < 0) {
         fail_errno(error, "cannot open it");
-    } else if (pread(fd, &stored, sizeof(stored), 0) != sizeof(stored) ||
-               !checksum(fd, key, &actual) || stored != actual) {
-        fail(error, "it is damaged");
-        close_fd(&fd);
     } else {
         /* Its mtime is an input to any guest that lists the directory. */
         futimens(fd, (struct timespec[]){ { .tv_nsec = UTIME_NOW },
                                           { .tv_nsec = UTIME_OMIT } });
     }
     return fd;
+}
+
+bool cache_check(int fd, const char *key, GError **error)
+{
+    uint64_t stored, actual;
+
+    return (pread(fd, &stored, sizeof(stored), 0) == sizeof(stored) &&
+            checksum(fd, key, &actual) && stored == actual) ||
+           fail(error, "it is damaged");
 }
 
 int cache_create(const char *directory, GError **error)

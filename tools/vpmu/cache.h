@@ -19,8 +19,9 @@
 /* A key for these @words, the identity of these @files, and this @data. */
 char *cache_key(GStrv words, const char *const *files, GBytes *data);
 
-/* Open an entry, if it is there and intact, and mark it as used. */
+/* Open an entry and mark it as used.  Check it before trusting it. */
 int cache_open(const char *directory, const char *key, GError **error);
+bool cache_check(int fd, const char *key, GError **error);
 
 /* A nameless file to fill, and then to publish or abandon. */
 int cache_create(const char *directory, GError **error);

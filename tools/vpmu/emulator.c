@@ -90,11 +90,13 @@ Emulator *emulator_start(const Machine *machine, const Share *share,
         g_strv_builder_add_many(builder, "-incoming", "defer", NULL);
     }
     argv = g_strv_builder_end(builder);
-    if (!spawn(e, argv, initramfs, snapshot, error) ||
-        !emulator_call(e, "qmp_capabilities", NULL, NULL, error)) {
-        return NULL;
-    }
-    return g_steal_pointer(&e);
+    return spawn(e, argv, initramfs, snapshot, error) ? g_steal_pointer(&e) :
+                                                        NULL;
+}
+
+bool emulator_await(Emulator *e, GError **error)
+{
+    return emulator_call(e, "qmp_capabilities", NULL, NULL, error);
 }
 
 void emulator_free(Emulator *e)

@@ -32,6 +32,8 @@ typedef struct Emulator {
 Emulator *emulator_start(const Machine *machine, const Share *share,
                          int initramfs, int snapshot, bool incoming,
                          GError **error);
+/* Wait until it is ready for commands. */
+bool emulator_await(Emulator *emulator, GError **error);
 /* Kills it. */
 void emulator_free(Emulator *emulator);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Emulator, emulator_free)

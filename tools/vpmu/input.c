@@ -12,10 +12,12 @@
 
 struct Input {
     int fd;
+    bool terminal;
     bool ended; /* a terminal may have more after its EOF, but not for us */
     bool keeping;
     GByteArray *kept;
     uint64_t position; /* of the end of the chunk */
+    uint64_t lines;    /* that have ended a chunk */
     size_t length;
     uint8_t chunk[INPUT_MAX_CHUNK];
 };
@@ -25,6 +27,7 @@ Input *input_new(int fd)
     Input *input = g_new0(Input, 1);
 
     input->fd = fd;
+    input->terminal = isatty(fd);
     input->kept = g_byte_array_new();
     return input;
 }
@@ -43,7 +46,7 @@ void input_keep(Input *input)
 void input_rewind(Input *input)
 {
     input->keeping = false;
-    input->position = input->length = 0;
+    input->position = input->lines = input->length = 0;
 }
 
 /* Like a read() that does not block. */
@@ -77,7 +80,9 @@ static ssize_t fetch(Input *input, uint8_t *data, size_t size)
 
 bool input_next(Input *input, size_t size, GBytes **chunk, GError **error)
 {
-    bool linewise = input->position - input->length < INPUT_LINEWISE_SIZE;
+    bool linewise = input->terminal ||
+                    (input->lines < INPUT_LINEWISE_LINES &&
+                     input->position - input->length < INPUT_LINEWISE_SIZE);
 
     *chunk = NULL;
     size = MIN(size, INPUT_MAX_CHUNK);
@@ -91,7 +96,11 @@ bool input_next(Input *input, size_t size, GBytes **chunk, GError **error)
         }
         input->length += got;
         input->position += got;
-        if (got == 0 || (linewise && *end == '\n')) {
+        if (got == 0) {
+            break;
+        }
+        if (linewise && *end == '\n') {
+            input->lines++;
             break;
         }
     }

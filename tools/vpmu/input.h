@@ -14,9 +14,12 @@
 
 #include "tools/vpmu/util.h"
 
-#define INPUT_LINEWISE_SIZE (64 * KiB)
-#define INPUT_MAX_CHUNK     (64 * KiB)
-#define INPUT_MAX_REPLAY    GiB
+/* Whichever comes first; a terminal is always read by the line. */
+#define INPUT_LINEWISE_LINES 1024
+#define INPUT_LINEWISE_SIZE  (64 * KiB)
+
+#define INPUT_MAX_CHUNK  (64 * KiB)
+#define INPUT_MAX_REPLAY GiB
 
 typedef struct Input Input;
 
