@@ -28,6 +28,7 @@ struct VPMURoot {
     uint32_t writable_count;
     bool commit;
     bool digest;
+    bool live;
 
     Fs *fs;
     Error *blocker;
@@ -62,6 +63,7 @@ static void vpmu_root_realize(DeviceState *dev, Error **errp)
         .writable = (const char *const *)writable,
         .commit = s->commit,
         .digest = s->digest,
+        .live = s->live,
         .max_memory = FS_DEFAULT_MAX_MEMORY,
         .max_aside = FS_DEFAULT_MAX_ASIDE,
     };
@@ -131,6 +133,7 @@ static const Property vpmu_root_properties[] = {
                       qdev_prop_string, char *),
     DEFINE_PROP_BOOL("commit", VPMURoot, commit, true),
     DEFINE_PROP_BOOL("digest", VPMURoot, digest, false),
+    DEFINE_PROP_BOOL("live", VPMURoot, live, false),
 };
 
 static void vpmu_root_class_init(ObjectClass *class, void *data)

@@ -281,7 +281,8 @@ Test(random, nonsense_changes_nothing_outside)
 
         run("chmod -R u+rwx w; rm -r w; mkdir w; ln -s ../out w/up\n"
             "ln -s ../out/secret w/link; ln out/secret w/hard");
-        c = client_new(.writable = PATHS("/w"), .commit = true, .digest = true);
+        c = client_new(.writable = PATHS("/w"), .commit = true, .digest = true,
+                       .live = seed % 2);
         g_free(client_describe(c, "."));
         for (int step = 0; step < 100 * STEPS; step++) {
             send_nonsense(c, rand);

@@ -110,12 +110,6 @@ static int64_t host_mtime(const char *path)
     return st.st_mtim.tv_sec * SECOND + st.st_mtim.tv_nsec;
 }
 
-static int64_t host_now(void)
-{
-    run("touch now");
-    return host_mtime("now");
-}
-
 Test(view, the_host_gets_real_times_in_the_guests_order)
 {
     g_autoptr(Client) c = mount_writable();
@@ -125,12 +119,11 @@ Test(view, the_host_gets_real_times_in_the_guests_order)
     clock_gettime(CLOCK_REALTIME_COARSE, &start);
     assert_ok(client_write(c, "first", "1"));
     first = client_attr(c, "first");
-    do {
-        assert_ok(client_write(c, "second", "2"));
-    } while (host_mtime("second") == host_mtime("first"));
+    c->uptime += SECOND;
+    assert_ok(client_write(c, "second", "2"));
     cr_assert_geq(host_mtime("first"), start.tv_sec * SECOND + start.tv_nsec);
     cr_assert_gt(host_mtime("second"), host_mtime("first"));
-    cr_assert_leq(host_mtime("second"), host_now());
+    cr_assert_leq(host_mtime("second") / 1000, g_get_real_time());
 
     assert_ok(client_write(c, "copy", "1"));
     assert_ok(client_setattr(c, client_node(c, "copy"), .valid = FATTR_MTIME,

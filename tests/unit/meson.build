@@ -8,7 +8,7 @@ test('runner',
      suite: 'unit')
 
 test('host',
-     executable('host', 'host-client.c', 'host-confine.c', 'host-random.c',
-                'host-view.c', host_fs_sources,
+     executable('host', 'host-client.c', 'host-confine.c', 'host-live.c',
+                'host-random.c', 'host-view.c', host_fs_sources,
                 include_directories: root_inc, dependencies: [criterion, glib]),
      suite: 'unit', timeout: 120)

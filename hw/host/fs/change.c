@@ -205,26 +205,17 @@ static void unlink_entry(Fs *fs, FsEntry *entry, struct timespec now)
     directory_changed(entry->dir, now);
     fs_entry_remove(fs, entry);
     node->ctime = now;
-    /* The host may have given it more names since we counted them. */
-    node->nlink = MAX(node->nlink - 1, node->names.length);
-    if (!node->nlink && node->linked && S_ISREG(node->mode)) {
-        /* The host is free to use its number again. */
-        g_hash_table_remove(fs->by_host_id, &node->host_id);
-    }
-    if (!node->nlink && node->commit && !node->orphan) {
-        node->commit = node->on_host = false;
-    }
-    fs_node_release(fs, node);
+    fs_node_unlink(fs, node);
 }
 
 int fs_remove(Fs *fs, FsNode *dir, const char *name, bool is_dir)
 {
     FsEntry *entry;
-    int error = fs_lookup(fs, dir, name, &entry)      ?:
-                    may_move(fs, entry)               ?:
-                    prepare_unlink(fs, entry, is_dir) ?:
-                                                        fs_host_remove(fs, entry);
+    int error = fs_lookup(fs, dir, name, &entry);
 
+    error = error ?: may_move(fs, entry);
+    error = error ?: prepare_unlink(fs, entry, is_dir);
+    error = error ?: fs_host_remove(fs, entry);
     if (!error) {
         unlink_entry(fs, entry, fs_clock_stamp(&fs->clock));
     }
@@ -283,8 +274,8 @@ int fs_rename(Fs *fs, FsNode *from_dir, const char *from_name, FsNode *to_dir,
     if (flags && flags != RENAME_NOREPLACE && !exchange) {
         return -EINVAL;
     }
-    error = fs_lookup(fs, from_dir, from_name, &from) ?:
-                may_add(fs, to_dir, to_name, &to);
+    error = fs_lookup(fs, from_dir, from_name, &from);
+    error = error ?: may_add(fs, to_dir, to_name, &to);
     if (error) {
         return error;
     }
@@ -295,8 +286,8 @@ int fs_rename(Fs *fs, FsNode *from_dir, const char *from_name, FsNode *to_dir,
     if (to && to->node == node) {
         return 0;
     }
-    error = prepare_rename(fs, from, to_dir, to, exchange) ?:
-                fs_host_rename(fs, from, to_dir, to_name, to, flags);
+    error = prepare_rename(fs, from, to_dir, to, exchange);
+    error = error ?: fs_host_rename(fs, from, to_dir, to_name, to, flags);
     if (error) {
         return error;
     }
@@ -335,6 +326,8 @@ static bool sets_own_time(uint32_t valid)
 
 static int may_setattr(Fs *fs, FsNode *node, const struct fuse_setattr_in *in)
 {
+    int error;
+
     if ((in->valid & FATTR_ATIME && in->atimensec >= NANOSECONDS_PER_SECOND) ||
         (in->valid & FATTR_MTIME && in->mtimensec >= NANOSECONDS_PER_SECOND)) {
         return -EINVAL;
@@ -353,8 +346,8 @@ static int may_setattr(Fs *fs, FsNode *node, const struct fuse_setattr_in *in)
         (in->valid & FATTR_MODE || sets_own_time(in->valid))) {
         return -EPERM;
     }
-    return (S_ISLNK(node->mode) ? 0 : fs_host_may_write(fs, node)) ?:
-               fs_host_unshare(fs, node);
+    error = S_ISLNK(node->mode) ? 0 : fs_host_may_write(fs, node);
+    return error ?: fs_host_unshare(fs, node);
 }
 
 static int set_times(Fs *fs, FsNode *node, const struct fuse_setattr_in *in,

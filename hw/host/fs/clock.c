@@ -16,7 +16,8 @@
 #include "hw/host/fs/clock.h"
 #include "hw/host/protocol.h"
 
-#define SECOND INT64_C(1000000000)
+#define SECOND      INT64_C(1000000000)
+#define MILLISECOND (SECOND / 1000)
 
 /* A time that is closer than this to the guest's present derives from it. */
 #define NEAR_SECONDS (366 * 24 * 60 * 60)
@@ -26,6 +27,7 @@
 
 #define MAX_HISTORY (1 << 18)
 
+/* Stands for the stamps of up to a millisecond.  Both times only increase. */
 typedef struct Moment {
     int64_t guest;
     int64_t host;
@@ -77,7 +79,13 @@ static void remember(GArray *history, int64_t guest)
     clock_gettime(CLOCK_REALTIME_COARSE, &now);
     moment = (Moment){ guest, to_ns(now) };
     if (history->len && moment.host <= moments[history->len - 1].host) {
-        return;
+        const Moment *last = &moments[history->len - 1];
+
+        if (guest - last->guest < MILLISECOND) {
+            return;
+        }
+        /* The guest has slept, which takes the host no time. */
+        moment.host = last->host + 1;
     }
     if (history->len == MAX_HISTORY) {
         for (size_t i = 0; i < MAX_HISTORY / 2; i++) {
@@ -95,31 +103,59 @@ struct timespec fs_clock_stamp(FsClock *clock)
     return from_ns(clock->last);
 }
 
-struct timespec fs_clock_to_host(FsClock *clock, struct timespec time)
+/* The last moment at or before @time, on the host's clock or the guest's. */
+static const Moment *find_moment(GArray *history, int64_t time, bool on_host)
 {
-    const Moment *moments = (Moment *)clock->history->data;
-    int64_t present = clock->last / SECOND, guest;
-    size_t low = 0, high = clock->history->len;
+    const Moment *moments = (Moment *)history->data;
+    size_t low = 0, high = history->len;
 
-    if (!high || time.tv_sec < present - NEAR_SECONDS ||
-        time.tv_sec > present + NEAR_SECONDS) {
-        return time;
-    }
-    guest = to_ns(time);
-    if (guest < moments[0].guest) {
-        return from_ns(moments[0].host - (moments[0].guest - guest));
-    }
-    if (guest > clock->last) {
-        return from_ns(moments[high - 1].host + (guest - clock->last));
-    }
-    while (high - low > 1) {
+    while (low < high) {
         size_t middle = (low + high) / 2;
 
-        if (moments[middle].guest <= guest) {
-            low = middle;
+        if ((on_host ? moments[middle].host : moments[middle].guest) <= time) {
+            low = middle + 1;
         } else {
             high = middle;
         }
     }
-    return from_ns(moments[low].host);
+    return low ? &moments[low - 1] : NULL;
+}
+
+struct timespec fs_clock_to_host(FsClock *clock, struct timespec time)
+{
+    int64_t present = clock->last / SECOND, guest;
+    const Moment *moment;
+
+    if (!clock->history->len || time.tv_sec < present - NEAR_SECONDS ||
+        time.tv_sec > present + NEAR_SECONDS) {
+        return time;
+    }
+    guest = to_ns(time);
+    moment = find_moment(clock->history, guest, false);
+    if (!moment) {
+        moment = (Moment *)clock->history->data;
+        return from_ns(moment->host - (moment->guest - guest));
+    }
+    return from_ns(moment->host + MAX(guest - clock->last, 0));
+}
+
+/*
+ * The guest's clock can run at any rate, so all that is safe to show is the
+ * order: just after the stamp that came before, by a nanosecond a millisecond.
+ */
+struct timespec fs_clock_from_host(FsClock *clock, struct timespec time)
+{
+    const Moment *moment;
+    int64_t host;
+
+    if (time.tv_sec < 0 || time.tv_sec > g_get_real_time() / G_USEC_PER_SEC) {
+        return time;
+    }
+    host = to_ns(time);
+    moment = find_moment(clock->history, host, true);
+    if (!moment) {
+        return time;
+    }
+    return from_ns(moment->guest + MILLISECOND +
+                   (host - moment->host) / MILLISECOND);
 }

@@ -31,4 +31,7 @@ struct timespec fs_clock_stamp(FsClock *clock);
 /* The time that a host file gets when the guest sees @time. */
 struct timespec fs_clock_to_host(FsClock *clock, struct timespec time);
 
+/* The time that the guest sees when the host, meanwhile, has stamped @time. */
+struct timespec fs_clock_from_host(FsClock *clock, struct timespec time);
+
 #endif

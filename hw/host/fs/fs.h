@@ -27,6 +27,8 @@ typedef struct FsConfig {
     bool commit;
     /* Whether to keep what fs_inputs() needs. */
     bool digest;
+    /* Whether the guest sees what the host changes while it runs. */
+    bool live;
     /* Bytes for the names and nodes that the guest makes. */
     uint64_t max_memory;
     /* Bytes for the data that does not reach the host. */

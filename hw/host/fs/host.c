@@ -82,6 +82,17 @@ FsHostId fs_host_id(const struct statx *st)
                        st->stx_ino };
 }
 
+struct timespec fs_host_mtime(const struct statx *st)
+{
+    return (struct timespec){ st->stx_mtime.tv_sec, st->stx_mtime.tv_nsec };
+}
+
+void fs_host_note(FsNode *node, const struct statx *st)
+{
+    node->host_mtime = fs_host_mtime(st);
+    node->host_mode = st->stx_mode;
+}
+
 static int stat_fd(int fd, struct statx *st)
 {
     return checked(statx(fd, "", AT_EMPTY_PATH, STATX_WANTED, st));
@@ -475,6 +486,17 @@ static bool commits_attributes(const FsNode *node)
     return node->commit && !node->linked;
 }
 
+/* Keep a live tree from taking our own change for the host's. */
+static int note_change(Fs *fs, FsNode *node)
+{
+    struct statx st;
+
+    if (fs->live && !stat_fd(node->path_fd, &st)) {
+        fs_host_note(node, &st);
+    }
+    return 0;
+}
+
 int fs_host_chmod(Fs *fs, FsNode *node, uint32_t mode)
 {
     int fd;
@@ -483,7 +505,13 @@ int fs_host_chmod(Fs *fs, FsNode *node, uint32_t mode)
         return 0;
     }
     fd = path_fd(fs, node);
-    return fd < 0 ? fd : checked(chmod(fd_path(fd).text, host_mode(mode)));
+    if (fd < 0) {
+        return fd;
+    }
+    if (chmod(fd_path(fd).text, host_mode(mode)) < 0) {
+        return -errno;
+    }
+    return note_change(fs, node);
 }
 
 int fs_host_set_times(Fs *fs, FsNode *node, const struct timespec times[2])
@@ -504,8 +532,10 @@ int fs_host_set_times(Fs *fs, FsNode *node, const struct timespec times[2])
                       fs_clock_to_host(&fs->clock, times[i]);
     }
     /* "Now" is the one time that others than the owner may set. */
-    return checked(
-        utimensat(AT_FDCWD, fd_path(fd).text, node->foreign ? NULL : host, 0));
+    if (utimensat(AT_FDCWD, fd_path(fd).text, node->foreign ? NULL : host, 0)) {
+        return -errno;
+    }
+    return note_change(fs, node);
 }
 
 int fs_host_sync(Fs *fs, FsNode *node)
@@ -547,7 +577,7 @@ static int copy_file(int from, int to, const struct statx *st)
 {
     const struct timespec times[] = {
         { st->stx_atime.tv_sec, st->stx_atime.tv_nsec },
-        { st->stx_mtime.tv_sec, st->stx_mtime.tv_nsec },
+        fs_host_mtime(st),
     };
     off_t offset = 0;
     ssize_t sent;

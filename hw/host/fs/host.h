@@ -16,6 +16,9 @@ int fs_host_open_root(FsNode *root, const char *path, struct statx *st);
 int fs_host_stat(Fs *fs, FsNode *dir, const char *name, struct statx *st,
                  char **target);
 FsHostId fs_host_id(const struct statx *st);
+struct timespec fs_host_mtime(const struct statx *st);
+/* Remember @st, to tell later whether the host has changed @node. */
+void fs_host_note(FsNode *node, const struct statx *st);
 /* Whether @dir shows the state of the host's kernel, as /proc and /sys do. */
 bool fs_host_is_kernel(Fs *fs, FsNode *dir);
 int fs_host_list(Fs *fs, FsNode *dir, GPtrArray *names);

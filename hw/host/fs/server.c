@@ -15,7 +15,10 @@
 
 #define FEATURES                                                    \
     (FUSE_ASYNC_READ | FUSE_PARALLEL_DIROPS | FUSE_CACHE_SYMLINKS | \
-     FUSE_EXPLICIT_INVAL_DATA | FUSE_DO_READDIRPLUS | FUSE_READDIRPLUS_AUTO)
+     FUSE_DO_READDIRPLUS | FUSE_READDIRPLUS_AUTO)
+
+/* For how long the guest may cache what it is told of a live tree. */
+#define LIVE_CACHE_NS (250 * 1000 * 1000)
 
 #define BLOCK_SIZE  4096
 #define SECTOR_SIZE 512
@@ -57,12 +60,19 @@ static struct fuse_attr attributes(const FsNode *node)
     };
 }
 
+static void put_lifetime(const Fs *fs, uint64_t *seconds, uint32_t *nanoseconds)
+{
+    *seconds = fs->live ? 0 : WIRE_FOREVER;
+    *nanoseconds = fs->live ? LIVE_CACHE_NS : 0;
+}
+
 /* Give the guest a reference to @node, or tell it that there is none. */
 static int put_node(Request *r, FsNode *node)
 {
     struct fuse_entry_out *out = wire_put(r->call, sizeof(*out));
 
-    out->entry_valid = out->attr_valid = WIRE_FOREVER;
+    put_lifetime(r->fs, &out->entry_valid, &out->entry_valid_nsec);
+    put_lifetime(r->fs, &out->attr_valid, &out->attr_valid_nsec);
     if (node) {
         node->lookups++;
         out->nodeid = fs_node_id(r->fs, node);
@@ -82,6 +92,11 @@ static int do_lookup(Request *r)
     FsEntry *entry;
     int error = fs_lookup(r->fs, r->node, r->names[0], &entry);
 
+    if (!error) {
+        fs_refresh(r->fs, entry);
+        error =
+            entry->node ? 0 : fs_lookup(r->fs, r->node, r->names[0], &entry);
+    }
     if (error == -ENOENT) {
         return put_node(r, NULL);
     }
@@ -97,18 +112,27 @@ static int do_forget(Request *r)
     return 0;
 }
 
-static int do_getattr(Request *r)
+static int put_attributes(Request *r)
 {
     struct fuse_attr_out *out = wire_put(r->call, sizeof(*out));
 
-    out->attr_valid = WIRE_FOREVER;
+    put_lifetime(r->fs, &out->attr_valid, &out->attr_valid_nsec);
     out->attr = attributes(r->node);
     return 0;
 }
 
+static int do_getattr(Request *r)
+{
+    /* The guest's reference keeps the node, whatever becomes of its name. */
+    if (r->node->lookups) {
+        fs_refresh(r->fs, g_queue_peek_head(&r->node->names));
+    }
+    return put_attributes(r);
+}
+
 static int do_setattr(Request *r)
 {
-    return fs_setattr(r->fs, r->node, r->in) ?: do_getattr(r);
+    return fs_setattr(r->fs, r->node, r->in) ?: put_attributes(r);
 }
 
 static int do_readlink(Request *r)
@@ -125,9 +149,9 @@ static int create(Request *r, uint32_t mode, const char *target)
     const struct fuse_in_header *header = &r->call->request.header;
     const FsNewNode spec = { mode, header->uid, header->gid, target };
     FsNode *node;
+    int error = fs_create(r->fs, r->node, r->names[0], &spec, &node);
 
-    return fs_create(r->fs, r->node, r->names[0], &spec, &node) ?:
-               put_node(r, node);
+    return error ?: put_node(r, node);
 }
 
 static int do_symlink(Request *r)
@@ -153,13 +177,14 @@ static int do_mkdir(Request *r)
 static int open_existing(Request *r, uint32_t flags)
 {
     FsEntry *entry;
+    int error;
 
     if (flags & O_EXCL || fs_lookup(r->fs, r->node, r->names[0], &entry) ||
         !S_ISREG(entry->node->mode)) {
         return -EEXIST;
     }
-    return (flags & O_TRUNC ? fs_truncate(r->fs, entry->node, 0) : 0) ?:
-               put_entry(r, entry);
+    error = flags & O_TRUNC ? fs_truncate(r->fs, entry->node, 0) : 0;
+    return error ?: put_entry(r, entry);
 }
 
 static int do_create(Request *r)
@@ -314,6 +339,7 @@ static int do_readdir(Request *r)
          place = g_sequence_iter_next(place)) {
         FsEntry *entry = g_sequence_get(place);
 
+        fs_refresh(r->fs, entry);
         if (fs_entry_load(r->fs, entry) != -ENOENT &&
             !put_name(r, entry->name, entry->node, entry, entry->cookie)) {
             break;
@@ -370,7 +396,9 @@ int fs_serve(Fs *fs, WireCall *call, int64_t uptime)
     int error;
 
     if (opcode == FUSE_INIT) {
-        return wire_init(call, FEATURES);
+        return wire_init(call,
+                         FEATURES | (fs->live ? FUSE_AUTO_INVAL_DATA :
+                                                FUSE_EXPLICIT_INVAL_DATA));
     }
     if (opcode >= G_N_ELEMENTS(operations) || !operations[opcode].run) {
         return -ENOSYS;

@@ -114,6 +114,20 @@ void fs_node_release(Fs *fs, FsNode *node)
     }
 }
 
+void fs_node_unlink(Fs *fs, FsNode *node)
+{
+    /* The host may have given it more names since we counted them. */
+    node->nlink = MAX(node->nlink - 1, node->names.length);
+    if (!node->nlink && node->linked && S_ISREG(node->mode)) {
+        /* The host is free to use its number again. */
+        g_hash_table_remove(fs->by_host_id, &node->host_id);
+    }
+    if (!node->nlink && node->commit && !node->orphan) {
+        node->commit = node->on_host = false;
+    }
+    fs_node_release(fs, node);
+}
+
 uint64_t fs_node_id(Fs *fs, FsNode *node)
 {
     if (!node->id) {
@@ -141,8 +155,9 @@ static void copy_attributes(Fs *fs, FsNode *node, const struct statx *st)
 {
     node->uid = st->stx_uid == fs->host_uid ? 0 : st->stx_uid;
     node->gid = st->stx_gid == fs->host_gid ? 0 : st->stx_gid;
-    node->mtime =
-        (struct timespec){ st->stx_mtime.tv_sec, st->stx_mtime.tv_nsec };
+    fs_host_note(node, st);
+    node->mtime = fs->live ? fs_clock_from_host(&fs->clock, node->host_mtime) :
+                             node->host_mtime;
     if (S_ISREG(st->stx_mode)) {
         node->size = node->host_size = st->stx_size;
     }
@@ -253,12 +268,17 @@ void fs_entry_make(Fs *fs, FsNode *dir, const char *name, FsNode *node)
     attach(fs, entry, node);
 }
 
-void fs_entry_remove(Fs *fs, FsEntry *entry)
+void fs_entry_unload(FsEntry *entry)
 {
     if (entry->node) {
         g_queue_unlink(&entry->node->names, &entry->link);
         entry->node = NULL;
     }
+}
+
+void fs_entry_remove(Fs *fs, FsEntry *entry)
+{
+    fs_entry_unload(entry);
     if (entry->made) {
         fs->memory_left += entry_cost(entry);
         entry->made = false;
@@ -322,7 +342,9 @@ int fs_lookup(Fs *fs, FsNode *dir, const char *name, FsEntry **entry)
     }
     error = fs_entry_load(fs, *entry);
     if (error == -ENOENT) {
-        fs_entry_remove(fs, *entry); /* it has gone since it was listed */
+        /* The host has removed it, and may bring it back. */
+        (*entry)->masks = false;
+        fs_entry_remove(fs, *entry);
     }
     return error;
 }
@@ -517,6 +539,7 @@ Fs *fs_new(const FsConfig *config, GError **error)
     *fs = (Fs){
         .commit = config->commit,
         .digest = config->digest,
+        .live = config->live,
         .host_uid = geteuid(),
         .host_gid = getegid(),
         .found = g_ptr_array_new(),

@@ -61,6 +61,8 @@ struct FsNode {
     FsNode *origin_dir;
     char *origin_name;
     FsHostId host_id;
+    struct timespec host_mtime; /* these two as we last saw or left them */
+    uint32_t host_mode;
     bool foreign;   /* the host will not let us act as its owner */
     bool linked;    /* it may have names outside the writable directories */
     bool may_write; /* fs_host_may_write() has said so */
@@ -88,6 +90,7 @@ struct FsNode {
 struct Fs {
     bool commit;
     bool digest;
+    bool live;
     uint32_t host_uid, host_gid;
     FsClock clock;
 
@@ -123,6 +126,8 @@ enum {
 FsNode *fs_node_make(Fs *fs, uint32_t mode, const char *target);
 /* Free whatever @node no longer needs, which may be @node itself. */
 void fs_node_release(Fs *fs, FsNode *node);
+/* Count one name less, and release @node. */
+void fs_node_unlink(Fs *fs, FsNode *node);
 uint64_t fs_node_id(Fs *fs, FsNode *node);
 /* The directory that holds @dir; NULL for the root and once it is removed. */
 FsNode *fs_parent(const FsNode *dir);
@@ -132,6 +137,7 @@ bool fs_has_memory(const Fs *fs);
 /* Find @name in @dir, along with its node. */
 int fs_lookup(Fs *fs, FsNode *dir, const char *name, FsEntry **entry);
 int fs_entry_load(Fs *fs, FsEntry *entry);
+void fs_entry_unload(FsEntry *entry);
 /* Give @node a name that is free.  Neither of these changes a link count. */
 void fs_entry_make(Fs *fs, FsNode *dir, const char *name, FsNode *node);
 void fs_entry_remove(Fs *fs, FsEntry *entry);
@@ -161,6 +167,11 @@ int fs_rename(Fs *fs, FsNode *from_dir, const char *from_name, FsNode *to_dir,
 int fs_setattr(Fs *fs, FsNode *node, const struct fuse_setattr_in *in);
 /* Give the host's file the time that stands for the mtime of @node. */
 void fs_stamp_host(Fs *fs, FsNode *node);
+
+/* live.c */
+
+/* Catch up with the host.  This may unload @entry, and so free its node. */
+void fs_refresh(Fs *fs, FsEntry *entry);
 
 /* data.c: @node is a regular file. */
 
