@@ -66,6 +66,10 @@ static void wake_thread(void)
 
 static void lockstep_kick(CPUState *cpu)
 {
+    /* Taking a vCPU apart still queues work for it. */
+    if (cpu->cpu_index == UNASSIGNED_CPU_INDEX) {
+        return;
+    }
     set_bit_atomic(cpu->cpu_index, ls.kicked);
     interrupt_slice();
     wake_thread();

@@ -111,7 +111,7 @@ Test(device, names_what_is_wrong_with_its_options)
 Test(device, shows_the_truth_until_reset)
 {
     g_autoptr(Machine) machine =
-        machine_new(.job = "smp sample", .cpus = 2, .args = ARGS(LOCKSTEP));
+        machine_new(.job = "smp sample", .cpus = 2, .args = ARGS(LOCKSTEP, "-action", "reboot=reset"));
     g_autofree char *row = NULL;
 
     qmp(machine, "cont", NULL);

@@ -39,6 +39,14 @@ machine = declare_dependency(
 
 test('device', executable('device', 'device.c', dependencies: machine),
      suite: 'system', timeout: 0)
-test('lockstep',
-     executable('lockstep', 'lockstep-repeat.c', dependencies: machine),
+test('perf',
+     executable('perf', 'count.c', 'sample.c', dependencies: harness),
      suite: 'system', timeout: 0)
+
+lockstep_tests = files('lockstep-progress.c', 'lockstep-repeat.c')
+test('lockstep', executable('lockstep', lockstep_tests, dependencies: machine),
+     suite: 'system', timeout: 0)
+test('lockstep-long',
+     executable('lockstep-long', lockstep_tests, c_args: '-DLONG',
+                dependencies: machine),
+     suite: 'long', timeout: 0)

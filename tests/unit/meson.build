@@ -12,3 +12,9 @@ test('host',
                 'host-random.c', 'host-view.c', host_fs_sources,
                 include_directories: root_inc, dependencies: [criterion, glib]),
      suite: 'unit', timeout: 120)
+
+test('pmu',
+     executable('pmu', 'pmu-property.c', 'pmu-reference.c', 'pmu-registers.c',
+                pmu_core_sources, include_directories: root_inc,
+                dependencies: [criterion, glib]),
+     suite: 'unit')

@@ -1,0 +1,123 @@
+/*
+ * What the property test leaves out: CPUID, RDPMC, the ground truth, bad state
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "hw/pmu/core/intel.h"
+#include "tests/unit/pmu-reference.h"
+
+#include <criterion/criterion.h>
+
+#define COUNT_IN_USER (EVTSEL_EN | EVTSEL_USR)
+
+static PMU pmu;
+
+static void power_on(void)
+{
+    pmu_init(&pmu, &pmu_profile_skylake, 8, 48);
+}
+
+TestSuite(pmu, .init = power_on);
+
+static uint64_t truth(VPMUTruthGroup group, unsigned index)
+{
+    uint64_t value;
+
+    cr_assert(pmu_read_truth(&pmu.truth, VPMU_TRUTH(group, index), &value));
+    return value;
+}
+
+Test(pmu, cpuid_hides_the_events_that_are_absent)
+{
+    PMUCpuid regs;
+
+    intel_pmu_cpuid(&pmu, 0xa, &regs);
+    cr_assert_eq(regs.eax, 0x07300804);
+    cr_assert_eq(regs.ebx, BIT(3) | BIT(4) | BIT(6));
+    cr_assert_eq(regs.edx, 0x603);
+}
+
+Test(pmu, cpuid_adds_pdcm_and_no_more)
+{
+    PMUCpuid regs = { 1, 2, 3, 4 };
+
+    intel_pmu_cpuid(&pmu, 7, &regs);
+    intel_pmu_cpuid(&pmu, 1, &regs);
+    cr_assert_arr_eq(&regs, (&(PMUCpuid){ 1, 2, 0x8003, 4 }), sizeof(regs));
+}
+
+Test(pmu, other_msrs_are_the_cpus)
+{
+    cr_assert_eq(intel_pmu_check_read(&pmu, PMC0 - 1), PMU_ACCESS_FOREIGN);
+    cr_assert_eq(intel_pmu_check_write(&pmu, GLOBAL_INUSE + 1, 0),
+                 PMU_ACCESS_FOREIGN);
+}
+
+Test(pmu, rdpmc_finds_only_counters)
+{
+    pmu_init(&pmu, &pmu_profile_skylake, 4, 48);
+    intel_pmu_write(&pmu, PMC0 + 3, 11);
+    intel_pmu_write(&pmu, FIXED_CTR0 + 2, 22);
+    cr_assert_eq(pmu.value[intel_pmu_rdpmc_slot(&pmu, 3)], 11);
+    cr_assert_eq(pmu.value[intel_pmu_rdpmc_slot(&pmu, BIT(30) | 2)], 22);
+    cr_assert_eq(intel_pmu_rdpmc_slot(&pmu, 4), -1);
+    cr_assert_eq(intel_pmu_rdpmc_slot(&pmu, BIT(30) | 3), -1);
+    cr_assert_eq(intel_pmu_rdpmc_slot(&pmu, BIT(31)), -1);
+}
+
+Test(pmu, the_tally_runs_whatever_is_programmed)
+{
+    const PMUCounts batch = { { [VPMU_LOADS] = 5 } };
+    uint64_t value;
+
+    pmu_retire(&pmu, PMU_RING_USER, &batch);
+    intel_pmu_write(&pmu, PERFEVTSEL0, COUNT_IN_USER | 0x81d0);
+    intel_pmu_write(&pmu, PERFEVTSEL0 + 1, COUNT_IN_USER | 0x81d0);
+    pmu_retire(&pmu, PMU_RING_USER, &batch);
+    pmu_retire(&pmu, PMU_RING_KERNEL, &batch);
+
+    cr_assert_eq(truth(VPMU_TRUTH_USER, VPMU_LOADS), 10);
+    cr_assert_eq(truth(VPMU_TRUTH_KERNEL, VPMU_LOADS), 5);
+    cr_assert_eq(truth(VPMU_TRUTH_COUNTED, VPMU_LOADS), 2 * 5);
+    cr_assert_eq(truth(VPMU_TRUTH_MSR_WRITES, 0), 2);
+    cr_assert(!pmu_read_truth(
+        &pmu.truth, VPMU_TRUTH(VPMU_TRUTH_USER, VPMU_QUANTITY_COUNT), &value));
+    cr_assert(
+        !pmu_read_truth(&pmu.truth, VPMU_TRUTH(VPMU_TRUTH_PMIS, 1), &value));
+}
+
+Test(pmu, absent_events_are_noted_once_enabled)
+{
+    intel_pmu_write(&pmu, PERFEVTSEL0, 0x12ab);
+    intel_pmu_write(&pmu, PERFEVTSEL0, COUNT_IN_USER | 0x00c0);
+    cr_assert_eq(pmu.truth.absent_count, 0);
+
+    intel_pmu_write(&pmu, PERFEVTSEL0, COUNT_IN_USER | 0x12ab);
+    intel_pmu_write(&pmu, PERFEVTSEL0 + 1, COUNT_IN_USER | 0x12ab);
+    cr_assert_eq(pmu.truth.absent_count, 1);
+    cr_assert_eq(pmu.truth.absent[0], 0x12ab);
+
+    for (unsigned code = 0; code <= 0xffff; code++) {
+        intel_pmu_write(&pmu, PERFEVTSEL0, COUNT_IN_USER | code);
+    }
+    cr_assert_eq(pmu.truth.absent_count, PMU_MAX_ABSENT);
+}
+
+Test(pmu, a_state_that_no_guest_could_leave_is_refused)
+{
+    PMU damaged[5];
+
+    pmu_init(&pmu, &pmu_profile_skylake, 4, 40);
+    for (int i = 0; i < 5; i++) {
+        damaged[i] = pmu;
+    }
+    damaged[0].enabled = 1 << 4;
+    damaged[1].value[0] = BIT(40);
+    damaged[2].fixed_control = 1 << 12;
+    damaged[3].indicators = 1;
+    damaged[4].truth.absent_count = PMU_MAX_ABSENT + 1;
+    for (int i = 0; i < 5; i++) {
+        cr_assert(!intel_pmu_restore(&damaged[i]), "number %d passed", i);
+    }
+}
