@@ -50,3 +50,8 @@ test('lockstep-long',
      executable('lockstep-long', lockstep_tests, c_args: '-DLONG',
                 dependencies: machine),
      suite: 'long', timeout: 0)
+
+test('share',
+     executable('share', 'share-devices.c', 'share-files.c',
+                dependencies: machine),
+     suite: 'system', timeout: 0)
