@@ -117,13 +117,13 @@ Test(verify, says_where_runs_differ)
 {
     /* Only the first run reads the pipe, and only after it has read "a". */
     g_autoptr(Run) run =
-        host_shell("printf 'same\\nold\\n' >a\n"
-                   "{ head -c 1M /dev/zero; printf 'same\\nother\\n' >a; } |\n"
-                   "    vpmu run --verify sh -c 'cat a; cat >/dev/null'");
+        host_shell("printf 'equal\\nold\\n' >a\n"
+                   "{ head -c 1M /dev/zero; printf 'equal\\nother\\n' >a; } |\n"
+                   "    vpmu run --verify sh -c 'sort a; cat >/dev/null'");
 
     assert_status(run, 125);
-    cr_assert_str_eq(run->out, "same\nother\n");
-    assert_contains(run->err, "stdout differs at byte 7, line 2\n");
+    cr_assert_str_eq(run->out, "equal\nother\n");
+    assert_contains(run->err, "stdout differs at byte 8, line 2\n");
     assert_contains(run->err, "the tally of vCPU 0 differs: ");
     assert_contains(run->err, "/work/a changed between the runs\n");
 }

@@ -68,6 +68,32 @@ static void tell(const Boot *boot, const char *what, const GError *why)
     }
 }
 
+static bool has_ended(const Emulator *e)
+{
+    return !g_strcmp0(e->migration_status, "completed") ||
+           !g_strcmp0(e->migration_status, "failed");
+}
+
+/*
+ * QEMU announces the end of a migration before it is ready to go on, and before
+ * it says what went wrong.  The last thing it does is to withdraw its "yank".
+ */
+static bool await_cleanup(Emulator *e, GError **error)
+{
+    for (;;) {
+        g_autoptr(JsonNode) yanks = NULL;
+        g_autofree char *text = NULL;
+
+        if (!emulator_call(e, "query-yank", NULL, &yanks, error)) {
+            return false;
+        }
+        text = json_to_string(yanks, false);
+        if (!strstr(text, "\"migration\"")) {
+            return true;
+        }
+    }
+}
+
 /* @command is migrate or migrate-incoming. */
 static bool migrate(Emulator *e, const char *command, GError **error)
 {
@@ -86,16 +112,18 @@ static bool migrate(Emulator *e, const char *command, GError **error)
         !emulator_call(e, command, uri, NULL, error)) {
         return false;
     }
-    while (g_strcmp0(e->migration_status, "completed")) {
-        if (!g_strcmp0(e->migration_status, "failed")) {
-            g_autofree char *messages = emulator_read_messages(e);
-
-            return fail(error, "the emulator could not transfer it. %s",
-                        messages);
-        }
+    while (!has_ended(e)) {
         if (!emulator_receive(e, error)) {
             return false;
         }
+    }
+    if (!await_cleanup(e, error)) {
+        return false;
+    }
+    if (g_str_equal(e->migration_status, "failed")) {
+        g_autofree char *messages = emulator_read_messages(e);
+
+        return fail(error, "%s", messages);
     }
     return true;
 }

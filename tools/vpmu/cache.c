@@ -11,6 +11,7 @@
 #include <xxhash.h>
 
 #include "tools/vpmu/cache.h"
+#include "tools/vpmu/digest.h"
 
 #define BLOCK_SIZE CACHE_HEADER_SIZE
 
@@ -45,8 +46,7 @@ char *cache_key(GStrv words, const char *const *files, GBytes *data)
             (uintmax_t)s.st_ino, (intmax_t)s.st_size,
             (intmax_t)nanoseconds(s.st_mtim), (intmax_t)nanoseconds(s.st_ctim));
     }
-    return g_compute_checksum_for_string(G_CHECKSUM_SHA256, text->str,
-                                         (gssize)text->len);
+    return digest_of(text->str, text->len);
 }
 
 /* Blocks of zeros are left out, so it does not matter which ones are holes. */

@@ -17,10 +17,11 @@ static void compare_records(GPtrArray *lines, const char *name, const Record *a,
                             const Record *b)
 {
     size_t common = MIN(a->start->len, b->start->len);
+    g_autofree char *digest_a = digest_to_string(a->digest);
+    g_autofree char *digest_b = digest_to_string(b->digest);
     size_t offset = 0, line = 1;
 
-    if (g_str_equal(g_checksum_get_string(a->checksum),
-                    g_checksum_get_string(b->checksum))) {
+    if (g_str_equal(digest_a, digest_b)) {
         return;
     }
     while (offset < common &&

@@ -37,7 +37,7 @@ static void outcome_init(Outcome *outcome, const Plan *plan)
     *outcome = (Outcome){ .console = g_string_new(NULL) };
     for (size_t i = 0; i < G_N_ELEMENTS(outcome->records); i++) {
         if (plan->share.digest) {
-            outcome->records[i].checksum = g_checksum_new(G_CHECKSUM_SHA256);
+            outcome->records[i].digest = digest_new();
         }
         if (plan->keep_output) {
             outcome->records[i].start = g_byte_array_new();
@@ -48,7 +48,7 @@ static void outcome_init(Outcome *outcome, const Plan *plan)
 void outcome_clear(Outcome *outcome)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(outcome->records); i++) {
-        g_clear_pointer(&outcome->records[i].checksum, g_checksum_free);
+        g_free(outcome->records[i].digest);
         g_clear_pointer(&outcome->records[i].start, g_byte_array_unref);
     }
     g_clear_pointer(&outcome->pmu, json_object_unref);

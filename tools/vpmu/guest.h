@@ -40,7 +40,7 @@ typedef struct Outcome {
     int status;
     bool booted;
     bool from_cache;
-    Record records[3]; /* with checksums if the share has digests */
+    Record records[3]; /* with digests if the share has them */
     JsonObject *pmu;   /* the answer to query-vpmu */
     GStrv discarded;
     GStrv inputs;     /* "DIGEST PATH", sorted by path */

@@ -4,6 +4,7 @@ runner_dependencies = [
   json_glib,
   dependency('libkmod', include_type: 'system'),
   dependency('libxxhash', include_type: 'system'),
+  dependency('nettle', include_type: 'system'),
 ]
 
 # All but main(), so that the unit tests link the same code.
@@ -12,10 +13,10 @@ runner = declare_dependency(
   dependencies: runner_dependencies,
   link_with: static_library(
     'runner',
-    'boot.c', 'cache.c', 'compare.c', 'emulator.c', 'guest.c', 'initramfs.c',
-    'input.c', 'job.c', 'json.c', 'kernel.c', 'machine.c', 'notices.c',
-    'qemu-args.c', 'report.c', 'run.c', 'share.c', 'signals.c', 'streams.c',
-    'terminal.c', 'util.c',
+    'boot.c', 'cache.c', 'compare.c', 'digest.c', 'emulator.c', 'guest.c',
+    'initramfs.c', 'input.c', 'job.c', 'json.c', 'kernel.c', 'machine.c',
+    'notices.c', 'qemu-args.c', 'report.c', 'run.c', 'share.c', 'signals.c',
+    'streams.c', 'terminal.c', 'util.c',
     include_directories: root_inc,
     dependencies: runner_dependencies,
   ),

@@ -92,6 +92,7 @@ static void add_root(GStrvBuilder *args, const Share *share)
         }
         json_object_set_boolean_member(device, "commit", share->commit);
         json_object_set_boolean_member(device, "digest", share->digest);
+        json_object_set_boolean_member(device, "live", share->live);
     }
     text = json_object_to_string(device, false);
     add(args, "-device", "%s", text);

@@ -84,7 +84,7 @@ bool report_file_write(ReportFile *file, JsonObject *report, GError **error)
 static void add_digest(JsonObject *parent, const char *name, GBytes *bytes)
 {
     g_autofree char *digest =
-        g_compute_checksum_for_bytes(G_CHECKSUM_SHA256, bytes);
+        digest_of(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
 
     json_object_set_string_member(parent, name, digest);
 }
@@ -104,10 +104,10 @@ static void add_record(JsonObject *parent, const char *name,
                        const Record *record)
 {
     JsonObject *object = json_add_object(parent, name);
+    g_autofree char *digest = digest_to_string(record->digest);
 
     json_object_set_int_member(object, "size", (int64_t)record->size);
-    json_object_set_string_member(object, "digest",
-                                  g_checksum_get_string(record->checksum));
+    json_object_set_string_member(object, "digest", digest);
 }
 
 static void add_machine(JsonObject *report, const Machine *machine)

@@ -135,6 +135,7 @@ static bool plan_job(Plan *plan, const RunOptions *o, GError **error)
         .writable = share_writable_directories(directory, o->rwdirs, error),
         .commit = true,
         .digest = o->report || o->verify,
+        .live = o->tty,
     };
     return plan->share.writable != NULL;
 }

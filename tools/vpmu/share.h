@@ -13,6 +13,7 @@ typedef struct Share {
     GStrv writable; /* canonical directories */
     bool commit;    /* false keeps even their changes from the host */
     bool digest;    /* whether to hash what the guest sees */
+    bool live;      /* whether it sees what the host changes meanwhile */
 } Share;
 
 /* The canonical working directory, if a guest can be in it. */

@@ -75,8 +75,8 @@ static void append_up_to(GByteArray *array, size_t limit, const void *data,
 static void record(Record *r, const void *data, size_t size)
 {
     r->size += size;
-    if (r->checksum) {
-        g_checksum_update(r->checksum, data, (gssize)size);
+    if (r->digest) {
+        sha256_update(r->digest, size, data);
     }
     if (r->start) {
         append_up_to(r->start, RECORD_MAX_START, data, size);

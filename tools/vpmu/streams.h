@@ -10,12 +10,13 @@
 #include <poll.h>
 
 #include "tools/init/job.h"
+#include "tools/vpmu/digest.h"
 #include "tools/vpmu/input.h"
 
 /* What went through one standard stream. */
 typedef struct Record {
     uint64_t size;
-    GChecksum *checksum; /* optional */
+    Digest *digest;    /* optional */
     GByteArray *start;   /* optional: the first RECORD_MAX_START bytes */
 } Record;
 
