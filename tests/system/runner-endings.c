@@ -141,3 +141,29 @@ Test(endings, idle_time_is_skipped)
     assert_prints(run, "");
     cr_assert_gt(report_int(run, "$.guest-time"), INT64_C(600000000000));
 }
+
+Test(endings, command_that_can_never_wake_is_reported)
+{
+    static const char *const scripts[] = {
+        "sleep infinity",
+        "mkfifo /run/f; sleep 9; echo woke; kill -STOP $$ | cat /run/f",
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(scripts); i++) {
+        g_autoptr(Run) run =
+            vpmu_run(.args = ARGS("sh", "-c", scripts[i]), .report = true);
+
+        assert_status(run, 255);
+        cr_assert_str_eq(run->out, i ? "woke\n" : "");
+        assert_contains(run->err, "asleep with nothing left to wake it");
+        cr_assert_str_eq(report_string(run, "$.ending"), "deadlock");
+    }
+}
+
+Test(endings, long_sleep_is_no_deadlock)
+{
+    g_autoptr(Run) run =
+        guest_shell("sleep 6000; timeout 6000 sleep infinity; echo $?");
+
+    assert_prints(run, "124\n");
+}

@@ -106,8 +106,9 @@ Test(job, perf_stays_first_on_the_path)
 Test(job, records_keep_empty_strings)
 {
     static const char expected[] = "ax\0a\0eA=\0d/d\0t";
-    g_autoptr(GBytes) job = job_encode((char *[]){ "x", "", NULL },
-                                       (char *[]){ "A=", NULL }, "/d", true);
+    g_autoptr(GBytes) job =
+        job_encode((char *[]){ "x", "", NULL }, (char *[]){ "A=", NULL }, "/d",
+                   true, true);
 
     cr_assert_eq(g_bytes_get_size(job), sizeof(expected));
     cr_assert_arr_eq(g_bytes_get_data(job, NULL), expected, sizeof(expected));

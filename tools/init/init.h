@@ -21,6 +21,7 @@ typedef struct Job {
     char **envp;
     const char *directory;
     bool terminal;
+    bool closed;
 } Job;
 
 /* util.c */
@@ -45,6 +46,10 @@ _Noreturn void job_finish(const JobResult *result);
 /* system.c */
 void system_prepare(void);
 void system_enter_host_root(const Job *job);
+
+/* deadlock.c: to be called this often; true if the command will never wake. */
+#define DEADLOCK_CHECK_SECONDS 600
+bool deadlock_check(void);
 
 /* stdin.c: returns a descriptor for the command's standard input. */
 int stdin_create(void);

@@ -16,6 +16,8 @@
 /* The job is a series of records: one of these bytes, a string, and a NUL. */
 typedef enum JobTag {
     JOB_ARGUMENT = 'a',
+    /* Nothing outside can wake the guest once it is idle. */
+    JOB_CLOSED = 'c',
     JOB_DIRECTORY = 'd',
     JOB_ENVIRONMENT = 'e',
     /* Run on a terminal; each record of "winsize" is a struct winsize. */
@@ -23,8 +25,9 @@ typedef enum JobTag {
 } JobTag;
 
 typedef struct JobResult {
-    uint8_t status;  /* as a shell would give it */
-    char error[511]; /* if not empty, why PID 1 could not run the job */
+    uint8_t status;     /* as a shell would give it */
+    uint8_t deadlocked; /* if set, the command has not ended and never will */
+    char error[510];    /* if not empty, why PID 1 could not run the job */
 } JobResult;
 
 /* These are under /run so that they hide, and change, no file of the host. */

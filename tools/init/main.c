@@ -10,6 +10,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -24,11 +25,15 @@ enum {
     STATUS_SIGNAL_BASE = 128,
 };
 
+/* SIGCHLD, which is blocked in all our threads. */
+static sigset_t child_signal;
+
 static _Noreturn void execute(const Job *job, const int stdio[3])
 {
     const char *program = job->argv[0];
     int error;
 
+    sigprocmask(SIG_UNBLOCK, &child_signal, NULL);
     setsid();
     for (int fd = 0; fd < 3; fd++) {
         dup2(stdio[fd], fd);
@@ -47,8 +52,9 @@ static _Noreturn void execute(const Job *job, const int stdio[3])
     _exit(error == ENOENT ? STATUS_NOT_FOUND : STATUS_NOT_EXECUTABLE);
 }
 
-static int run(const Job *job, const int stdio[3])
+static JobResult run(const Job *job, const int stdio[3])
 {
+    static const struct timespec period = { DEADLOCK_CHECK_SECONDS, 0 };
     pid_t command = fork();
     int status = 0;
 
@@ -58,23 +64,30 @@ static int run(const Job *job, const int stdio[3])
     if (command == 0) {
         execute(job, stdio);
     }
-    while (wait(&status) != command) {
-        /* an orphan */
+    /* Any other child is an orphan. */
+    for (pid_t child; (child = waitpid(-1, &status, WNOHANG)) != command;) {
+        if (child == 0 && sigtimedwait(&child_signal, NULL, &period) < 0 &&
+            errno == EAGAIN && job->closed && deadlock_check()) {
+            return (JobResult){ .deadlocked = true };
+        }
     }
-    return WIFEXITED(status) ? WEXITSTATUS(status) :
-                               STATUS_SIGNAL_BASE + WTERMSIG(status);
+    return (JobResult){ .status = WIFEXITED(status) ?
+                                      WEXITSTATUS(status) :
+                                      STATUS_SIGNAL_BASE + WTERMSIG(status) };
 }
 
 int main(void)
 {
     static Job job;
-    JobResult result = { 0 };
+    JobResult result;
     int stdio[3], root;
 
     if (getpid() != 1) {
         fprintf(stderr, "This is the PID 1 of vpmu's guests.\n");
         return 1;
     }
+    sigaddset(&child_signal, SIGCHLD);
+    sigprocmask(SIG_BLOCK, &child_signal, NULL);
     system_prepare();
     stdio[STDIN_FILENO] = stdin_create();
     stdio[STDOUT_FILENO] = stream_fd(VPMU_STREAM_STDOUT);
@@ -86,7 +99,7 @@ int main(void)
     if (job.terminal) {
         stdio[0] = stdio[1] = stdio[2] = terminal_open();
     }
-    result.status = run(&job, stdio);
+    result = run(&job, stdio);
     if (job.terminal) {
         terminal_drain();
     }

@@ -99,6 +99,7 @@ void job_read(Job *job)
         .envp = collect(records, size, JOB_ENVIRONMENT),
         .directory = *collect(records, size, JOB_DIRECTORY),
         .terminal = *collect(records, size, JOB_TERMINAL) != NULL,
+        .closed = *collect(records, size, JOB_CLOSED) != NULL,
     };
 }
 

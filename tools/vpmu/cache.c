@@ -85,8 +85,8 @@ static bool checksum(int fd, const char *key, uint64_t *hash)
             hole += -hole & (BLOCK_SIZE - 1);
             offset -= offset % BLOCK_SIZE;
         }
-        got = pread(fd, data, MIN(sizeof(data), (size_t)(hole - offset)),
-                    offset);
+        got =
+            pread(fd, data, MIN(sizeof(data), (size_t)(hole - offset)), offset);
         if (got <= 0) {
             return false;
         }

@@ -87,7 +87,9 @@ Emulator *emulator_start(const Machine *machine, const Share *share,
                      .partial_line = g_string_new(NULL) };
     g_strv_builder_addv(builder, (const char **)common);
     if (incoming) {
-        g_strv_builder_add_many(builder, "-incoming", "defer", NULL);
+        /* Guest memory is mapped from the snapshot, and read only if used. */
+        g_strv_builder_add_many(builder, "-incoming", "defer", "-global",
+                                "migration.x-map-file=on", NULL);
     }
     argv = g_strv_builder_end(builder);
     return spawn(e, argv, initramfs, snapshot, error) ? g_steal_pointer(&e) :

@@ -65,6 +65,7 @@ const char *ending_name(Ending ending)
         [ENDING_EXIT] = "exit",           [ENDING_TIMEOUT] = "timeout",
         [ENDING_PANIC] = "panic",         [ENDING_REBOOT] = "reboot",
         [ENDING_POWER_OFF] = "power-off", [ENDING_STUCK] = "stuck",
+        [ENDING_DEADLOCK] = "deadlock",
     };
 
     return names[ending];
@@ -178,8 +179,9 @@ static bool conclude(Guest *g, GError **error)
         if (result->error[0]) {
             return fail(error, "in the guest: %s", result->error);
         }
-        outcome->ending = ENDING_EXIT;
-        outcome->status = result->status;
+        outcome->ending = result->deadlocked ? ENDING_DEADLOCK : ENDING_EXIT;
+        outcome->status =
+            result->deadlocked ? STATUS_GUEST_DIED : result->status;
         return true;
     }
 

@@ -33,6 +33,7 @@ typedef enum Ending {
     ENDING_REBOOT,
     ENDING_POWER_OFF,
     ENDING_STUCK,
+    ENDING_DEADLOCK,
 } Ending;
 
 typedef struct Outcome {

@@ -46,7 +46,7 @@ static void add_record(GString *job, JobTag tag, const char *text)
 }
 
 GBytes *job_encode(GStrv command, GStrv environment, const char *directory,
-                   bool terminal)
+                   bool terminal, bool lockstep)
 {
     GString *job = g_string_new(NULL);
 
@@ -59,6 +59,8 @@ GBytes *job_encode(GStrv command, GStrv environment, const char *directory,
     add_record(job, JOB_DIRECTORY, directory);
     if (terminal) {
         add_record(job, JOB_TERMINAL, "");
+    } else if (lockstep) {
+        add_record(job, JOB_CLOSED, "");
     }
     return g_string_free_to_bytes(job);
 }

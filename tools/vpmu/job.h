@@ -14,6 +14,6 @@ GStrv job_environment(const char *directory, bool terminal, GStrv settings,
                       GError **error);
 
 GBytes *job_encode(GStrv command, GStrv environment, const char *directory,
-                   bool terminal);
+                   bool terminal, bool lockstep);
 
 #endif

@@ -67,6 +67,10 @@ static void tell_ending(const Plan *plan, const Outcome *outcome)
         notice("timed out %s", when);
         return;
     }
+    if (outcome->ending == ENDING_DEADLOCK) {
+        notice("the command is asleep with nothing left to wake it");
+        return;
+    }
     if (console->len && !plan->verbose) {
         for (int lines = 0; start > 0; start--) {
             if (console->str[start - 1] == '\n' && ++lines > CONSOLE_LINES) {

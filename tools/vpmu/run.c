@@ -130,7 +130,8 @@ static bool plan_job(Plan *plan, const RunOptions *o, GError **error)
     if (!environment) {
         return false;
     }
-    plan->job = job_encode(o->command, environment, directory, o->tty);
+    plan->job = job_encode(o->command, environment, directory, o->tty,
+                           plan->machine.lockstep);
     plan->share = (Share){
         .writable = share_writable_directories(directory, o->rwdirs, error),
         .commit = true,

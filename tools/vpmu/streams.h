@@ -17,7 +17,7 @@
 typedef struct Record {
     uint64_t size;
     Digest *digest;    /* optional */
-    GByteArray *start;   /* optional: the first RECORD_MAX_START bytes */
+    GByteArray *start; /* optional: the first RECORD_MAX_START bytes */
 } Record;
 
 #define RECORD_MAX_START (64 * MiB)
