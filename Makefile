@@ -15,14 +15,21 @@ all: build/config.status
 demo: all
 	build/vpmu run -- perf stat sha256sum COPYING
 
-check check-long: all
+check: all
 	@scripts/install-packages check
 	@scripts/fetch debian-kernel
-	@scripts/check $(if $(filter check,$@),--no-suite,--suite) long
+	@scripts/check --no-suite long
+
+check-long: all
+	@scripts/install-packages check check-long
+	@scripts/fetch debian-kernel
+	@$(locked) scripts/build-qemu clang
+	@scripts/check --suite long
 
 bench: all
 	@scripts/install-packages bench
-	@$(ninja) bench
+	@$(ninja) scripts/qemu-stock tests/bench/initramfs
+	build/tests/bench/bench $(BENCH)
 
 lint: all
 	@scripts/lint

@@ -5,3 +5,4 @@
 subdir('guest')
 subdir('unit')
 subdir('system')
+subdir('bench')

@@ -21,7 +21,8 @@ foreach name, sources : {'count': ['count-cases.S'], 'racy': [], 'rdpmc': [],
     override_options: ['b_sanitize=none', 'b_coverage=false'])
 endforeach
 
-initramfs = custom_target(
+make_initramfs = files('make-initramfs')
+custom_target(
   'initramfs', input: guest_programs, output: 'initramfs',
-  command: [files('make-initramfs'), '@OUTPUT@', '@INPUT@'],
+  command: [make_initramfs, '@OUTPUT@', '@INPUT@'],
   build_by_default: true)

@@ -23,6 +23,11 @@ static void job_work(void)
     on_cpus(cpu_count(), work_one);
 }
 
+static void job_alone(void)
+{
+    spin(1000000000);
+}
+
 /* Five periods, and less than a sixth in setting up. */
 static void sample_one(int cpu)
 {
@@ -185,6 +190,7 @@ int main(int argc, char **argv)
         { "clock", job_clock },     { "rate", job_rate },
         { "barrier", job_barrier }, { "openmp", job_openmp },
         { "lose", job_lose },       { "shootdown", job_shootdown },
+        { "alone", job_alone },
     };
 
     for (size_t i = 0; argc == 2 && i < sizeof(jobs) / sizeof(*jobs); i++) {

@@ -1,0 +1,34 @@
+/*
+ * Timing commands side by side
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#ifndef TESTS_BENCH_MEASURE_H
+#define TESTS_BENCH_MEASURE_H
+
+#include <glib.h>
+#include <stdbool.h>
+
+#define ARGS(...) ((const char *const[]){ __VA_ARGS__, NULL })
+
+typedef struct Measurement {
+    GStrv command;
+    const char *expected; /* what its output must contain */
+
+    bool failed;
+    double seconds;  /* of the fastest run */
+    long megabytes;  /* resident at most, in it or a child */
+    char *output;    /* stdout and stderr, without carriage returns */
+} Measurement;
+
+/* Takes @command.  Nothing runs until measure_all(). */
+Measurement *measurement_new(GStrv command, const char *expected);
+
+/*
+ * Run the new measurements in turn, @rounds times, so that a change in the
+ * host's load meets them all.  One that takes over a minute is not repeated.
+ */
+void measure_all(unsigned rounds);
+
+#endif
