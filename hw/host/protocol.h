@@ -19,30 +19,34 @@
 #include <stdint.h>
 
 #define VPMU_TAG_STREAMS "vpmu-streams"
-#define VPMU_TAG_ROOT "vpmu-root"
+#define VPMU_TAG_ROOT    "vpmu-root"
 
 /* What the guest's clock shows when it is switched on: 2035-01-01 00:00 UTC. */
 #define VPMU_GUEST_EPOCH 2051222400
+
+typedef enum VPMUStream {
+    VPMU_STREAM_JOB,
+    VPMU_STREAM_STATUS,
+    VPMU_STREAM_STDIN,
+    VPMU_STREAM_STDOUT,
+    VPMU_STREAM_STDERR,
+    VPMU_STREAM_KEYBOARD,
+    VPMU_STREAM_WINSIZE,
+    VPMU_STREAM_COUNT
+} VPMUStream;
 
 /*
  * X(enumerator, file name, live).  While a read of a live stream waits for
  * its answer the guest keeps running; any other wait stops a lockstep guest.
  */
-#define VPMU_STREAMS(X)                      \
-    X(VPMU_STREAM_JOB, "job", false)         \
-    X(VPMU_STREAM_STATUS, "status", false)   \
-    X(VPMU_STREAM_STDIN, "stdin", false)     \
-    X(VPMU_STREAM_STDOUT, "stdout", false)   \
-    X(VPMU_STREAM_STDERR, "stderr", false)   \
+#define VPMU_STREAMS(X)                       \
+    X(VPMU_STREAM_JOB, "job", false)          \
+    X(VPMU_STREAM_STATUS, "status", false)    \
+    X(VPMU_STREAM_STDIN, "stdin", false)      \
+    X(VPMU_STREAM_STDOUT, "stdout", false)    \
+    X(VPMU_STREAM_STDERR, "stderr", false)    \
     X(VPMU_STREAM_KEYBOARD, "keyboard", true) \
     X(VPMU_STREAM_WINSIZE, "winsize", true)
-
-typedef enum VPMUStream {
-#define VPMU_STREAM_ENUMERATOR(id, name, live) id,
-    VPMU_STREAMS(VPMU_STREAM_ENUMERATOR)
-#undef VPMU_STREAM_ENUMERATOR
-    VPMU_STREAM_COUNT
-} VPMUStream;
 
 /* Whether the guest writes @stream, rather than reads it. */
 static inline bool vpmu_stream_is_output(VPMUStream stream)

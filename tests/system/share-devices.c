@@ -42,7 +42,7 @@ Test(devices, the_root_outlasts_a_mount_and_blocks_migration)
         machine_new(.job = "mount -t virtiofs " VPMU_TAG_ROOT " /tmp && "
                            "echo $((6 * 7)) >/tmp/run/a && umount /tmp && "
                            "mount -t virtiofs " VPMU_TAG_ROOT
-                           " /tmp && cat /tmp/run/*",
+                           " /tmp && cat /tmp/run/?*",
                     .args = ARGS("-device", "vpmu,lockstep=on", "-device",
                                  "vpmu-root-pci"));
 

@@ -80,9 +80,9 @@ Test(share, equal_files_give_equal_runs)
 {
     g_autoptr(Run) run = host_shell(
         "try() {\n"
-        "    touch -m -d @1000 d/*\n"
+        "    touch -m -d @1000 d/?*\n"
         "    vpmu run --report $OUTSIDE/$1 sh -c \\\n"
-        "        'ls -f d; stat d d/*; stat -f .; du d; cat d/*' >/dev/null\n"
+        "        'ls -f d; stat d d/?*; stat -f .; du d; cat d/?*' >/dev/null\n"
         "    rm -r d\n"
         "}\n"
         "mkdir d; touch d/{1..500}; rm d/???; head -c 1M /dev/zero >d/1\n"

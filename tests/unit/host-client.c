@@ -119,15 +119,15 @@ char *describe_host(const char *path)
     return g_string_free(text, false);
 }
 
-Client *client_new_config(FsConfig config)
+Client *client_new_config(FsConfig *config)
 {
     g_autoptr(GError) error = NULL;
     Client *c = g_new0(Client, 1);
 
-    config.root = config.root ?: ".";
-    config.max_memory = config.max_memory ?: FS_DEFAULT_MAX_MEMORY;
-    config.max_aside = config.max_aside ?: FS_DEFAULT_MAX_ASIDE;
-    c->fs = fs_new(&config, &error);
+    config->root = config->root ?: ".";
+    config->max_memory = config->max_memory ?: FS_DEFAULT_MAX_MEMORY;
+    config->max_aside = config->max_aside ?: FS_DEFAULT_MAX_ASIDE;
+    c->fs = fs_new(config, &error);
     cr_assert(c->fs, "%s", error->message);
     c->replies = g_checksum_new(G_CHECKSUM_MD5);
     return c;
@@ -167,12 +167,12 @@ int client_stat(Client *c, const char *path, struct fuse_attr *attr)
     g_auto(GStrv) names = g_strsplit(path, "/", -1);
     int error = client_call(c, FUSE_GETATTR, FUSE_ROOT_ID, NULL, 0, NULL, NULL);
 
-    *attr = client_reply(c, struct fuse_attr_out)->attr;
+    *attr = client_reply(c, fuse_attr_out)->attr;
     for (char **name = names; *name && !error; name++) {
         if (!g_str_equal(*name, ".")) {
             error =
                 client_call(c, FUSE_LOOKUP, attr->ino, NULL, 0, *name, NULL);
-            *attr = client_reply(c, struct fuse_entry_out)->attr;
+            *attr = client_reply(c, fuse_entry_out)->attr;
             error = error || attr->ino ? error : -ENOENT;
         }
     }
@@ -284,7 +284,7 @@ int client_pwrite(Client *c, uint64_t node, const void *data, size_t size,
     memcpy(in + 1, data, size);
     error =
         client_call(c, FUSE_WRITE, node, in, sizeof(*in) + size, NULL, NULL);
-    return error ? error : (int)client_reply(c, struct fuse_write_out)->size;
+    return error ? error : (int)client_reply(c, fuse_write_out)->size;
 }
 
 int client_pread(Client *c, uint64_t node, size_t size, uint64_t offset)

@@ -39,15 +39,15 @@ typedef struct Client {
 #define PATHS(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
 /* Limits that are left out get their defaults. */
-#define client_new(...) client_new_config((FsConfig){ __VA_ARGS__ })
-Client *client_new_config(FsConfig config);
+#define client_new(...) client_new_config(&(FsConfig){ __VA_ARGS__ })
+Client *client_new_config(FsConfig *config);
 void client_free(Client *c);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Client, client_free)
 
 /* One request, whose arguments are @in and then up to two strings. */
 int client_call(Client *c, uint32_t opcode, uint64_t node, const void *in,
                 size_t size, const char *name, const char *second_name);
-#define client_reply(c, type) ((const type *)(c)->call.reply.body)
+#define client_reply(c, name) ((const struct name *)(c)->call.reply.body)
 
 /* Like an open file, the node is held until it is forgotten. */
 int client_stat(Client *c, const char *path, struct fuse_attr *attr);

@@ -20,7 +20,7 @@ static void set_up(void)
 /* Every test ends by showing that it did not touch "out". */
 static void assert_untouched(void)
 {
-    assert_text(shell("stat -c '%n %a %Y' out out/*; cat out/a"),
+    assert_text(shell("stat -c '%n %a %Y' out out/?*; cat out/a"),
                 "out 755 1000\nout/a 644 1000\nsecret\n");
 }
 
@@ -83,7 +83,7 @@ Test(confine, a_link_that_the_host_swaps_in_is_not_followed)
     c = mount_writable();
     file = client_node(c, "w/file");
     cr_assert(S_ISDIR(client_attr(c, "w/dir").mode));
-    run("rm -r w/*; ln -s ../out w/dir; ln -s ../out/a w/file");
+    run("rm -r w/?*; ln -s ../out w/dir; ln -s ../out/a w/file");
     assert_result(client_pwrite(c, file, "x", 1, 0, 0), -ESTALE);
     assert_result(client_write(c, "w/dir/a", "x"), -ESTALE);
     assert_untouched();
@@ -133,7 +133,7 @@ Test(confine, a_file_is_parted_from_its_names_outside)
     for (size_t i = 0; i < G_N_ELEMENTS(changes); i++) {
         g_autoptr(Client) c = NULL;
 
-        run("rm -rf w/*; mkdir w/d; ln out/a w/a; ln out/a w/d/b");
+        run("rm -rf w/?*; mkdir w/d; ln out/a w/a; ln out/a w/d/b");
         c = mount_writable();
         assert_ok(client_call(c, FUSE_SETATTR, client_node(c, "w/a"),
                               &changes[i], sizeof(changes[i]), NULL, NULL));
@@ -282,7 +282,7 @@ Test(confine, few_descriptors_serve_any_depth_and_any_number_of_files)
     cr_assert(setrlimit(RLIMIT_NOFILE, &limit) == 0);
     for (int i = 0; i < 3000; i++) {
         assert_ok(client_call(c, FUSE_MKDIR, dir, &in, sizeof(in), "d", NULL));
-        dir = client_reply(c, struct fuse_entry_out)->nodeid;
+        dir = client_reply(c, fuse_entry_out)->nodeid;
     }
     for (int i = 0; i < 1000; i++) {
         snprintf(path, sizeof(path), "w/%d", i);

@@ -72,6 +72,16 @@ Test(live, the_guests_own_changes_stay)
     cr_assert_eq(client_attr(c, "w/a").mode, S_IFREG | 04755);
 }
 
+Test(live, the_host_can_run_what_the_guest_has_written)
+{
+    g_autoptr(Client) c =
+        client_new(.writable = PATHS("/"), .commit = true, .live = true);
+
+    assert_ok(client_mknod(c, "a", S_IFREG | 0755));
+    assert_ok(client_write(c, "a", "#!/bin/sh\necho hi\n"));
+    assert_text(shell("./a"), "hi\n");
+}
+
 Test(live, a_source_edited_on_the_host_is_newer_than_what_the_guest_built)
 {
     g_autoptr(Client) c = NULL;

@@ -269,7 +269,7 @@ static void send_nonsense(Client *c, GRand *rand)
 
 Test(random, nonsense_changes_nothing_outside)
 {
-    const char *status = "stat -c '%n %a %s %y' out out/*; ls";
+    const char *status = "stat -c '%n %a %s %y' out out/?*; ls";
     g_autofree char *before = NULL;
 
     run("mkdir out; echo 1 >out/secret; mkdir w");

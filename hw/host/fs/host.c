@@ -486,12 +486,18 @@ static bool commits_attributes(const FsNode *node)
     return node->commit && !node->linked;
 }
 
-/* Keep a live tree from taking our own change for the host's. */
+/* Every change to a file ends here, with its mode or its times. */
 static int note_change(Fs *fs, FsNode *node)
 {
     struct statx st;
 
-    if (fs->live && !stat_fd(node->path_fd, &st)) {
+    if (!fs->live) {
+        return 0;
+    }
+    /* The host cannot run a program that is open for writing. */
+    close_fd(&node->data_fd);
+    /* Our own change must not be taken for the host's. */
+    if (!stat_fd(node->path_fd, &st)) {
         fs_host_note(node, &st);
     }
     return 0;

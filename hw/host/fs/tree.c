@@ -209,7 +209,7 @@ static void attach_found(Fs *fs, FsEntry *entry, const struct statx *st,
     copy_attributes(fs, node, st);
     node->origin_dir = dir;
     node->origin_name = g_strdup(entry->name);
-    if (S_ISDIR(node->mode) && id.mount != dir->host_id.mount &&
+    if (S_ISDIR(node->mode) && id.device != dir->host_id.device &&
         fs_host_is_kernel(fs, node)) {
         attach_empty(fs, entry);
         return;
