@@ -393,12 +393,13 @@ static const VMStateDescription vmstate_round_cpu = {
     .name = "vpmu-lockstep/cpu",
     .version_id = 1,
     .minimum_version_id = 1,
-    .fields = (const VMStateField[]){
-        VMSTATE_INT32(credit, RoundCpu),
-        VMSTATE_BOOL(asleep, RoundCpu),
-        VMSTATE_INT64(last_tsc, RoundCpu),
-        VMSTATE_END_OF_LIST(),
-    },
+    .fields =
+        (const VMStateField[]){
+            VMSTATE_INT32(credit, RoundCpu),
+            VMSTATE_BOOL(asleep, RoundCpu),
+            VMSTATE_INT64(last_tsc, RoundCpu),
+            VMSTATE_END_OF_LIST(),
+        },
 };
 
 static const VMStateDescription vmstate_round = {
@@ -406,22 +407,23 @@ static const VMStateDescription vmstate_round = {
     .version_id = 1,
     .minimum_version_id = 1,
     .post_load = round_post_load,
-    .fields = (const VMStateField[]){
-        VMSTATE_UINT64(seed, Round),
-        VMSTATE_UINT32(quantum, Round),
-        VMSTATE_UINT32_EQUAL(max_cpus, Round, "maxcpus differs"),
-        VMSTATE_STRUCT_VARRAY_POINTER_UINT32(cpus, Round, max_cpus,
-                                             vmstate_round_cpu, RoundCpu),
-        VMSTATE_UINT64(schedule_state, Round),
-        VMSTATE_UINT64(entropy_state, Round),
-        VMSTATE_INT64(start, Round),
-        VMSTATE_INT64(floor, Round),
-        VMSTATE_UINT32(size, Round),
-        VMSTATE_INT64(spent, Round),
-        VMSTATE_UINT32(owner, Round),
-        VMSTATE_INT32(slice, Round),
-        VMSTATE_END_OF_LIST(),
-    },
+    .fields =
+        (const VMStateField[]){
+            VMSTATE_UINT64(seed, Round),
+            VMSTATE_UINT32(quantum, Round),
+            VMSTATE_UINT32_EQUAL(max_cpus, Round, "maxcpus differs"),
+            VMSTATE_STRUCT_VARRAY_POINTER_UINT32(cpus, Round, max_cpus,
+                                                 vmstate_round_cpu, RoundCpu),
+            VMSTATE_UINT64(schedule_state, Round),
+            VMSTATE_UINT64(entropy_state, Round),
+            VMSTATE_INT64(start, Round),
+            VMSTATE_INT64(floor, Round),
+            VMSTATE_UINT32(size, Round),
+            VMSTATE_INT64(spent, Round),
+            VMSTATE_UINT32(owner, Round),
+            VMSTATE_INT32(slice, Round),
+            VMSTATE_END_OF_LIST(),
+        },
 };
 
 void round_init(unsigned max_cpus)

@@ -65,8 +65,8 @@ static Entry *find(const LockstepTLB *tlb, uint64_t key)
     /* Fibonacci hashing, but neighbouring pages share a cache line. */
     uint64_t page = key >> TARGET_PAGE_BITS;
     uint64_t group = page >> 2 << 5 | FIELD_EX64(key, KEY, SPACE);
-    size_t i = (group * UINT64_C(0x9e3779b97f4a7c15) >> (64 - tlb->bits)) ^
-               (page & 3);
+    size_t i =
+        (group * UINT64_C(0x9e3779b97f4a7c15) >> (64 - tlb->bits)) ^ (page & 3);
 
     key = FIELD_DP64(key, KEY, GENERATION, tlb->generation);
     while (tlb->entries[i].key != key && is_live(tlb, &tlb->entries[i])) {
@@ -107,8 +107,8 @@ static Entry *find_or_add(LockstepTLB *tlb, uint64_t key)
 
 static uint64_t make_key(vaddr addr, unsigned space)
 {
-    uint64_t size =
-        space < SPACE_LARGE ? TARGET_PAGE_SIZE : large_sizes[space - SPACE_LARGE];
+    uint64_t size = space < SPACE_LARGE ? TARGET_PAGE_SIZE :
+                                          large_sizes[space - SPACE_LARGE];
 
     return (addr & -size) | space;
 }
@@ -219,11 +219,13 @@ static const VMStateDescription vmstate_lockstep_tlb = {
     .name = "vpmu-lockstep-tlb",
     .version_id = 1,
     .minimum_version_id = 1,
-    .fields = (const VMStateField[]){
-        { .name = "entries", .info = &vmstate_info_entries,
-          .flags = VMS_SINGLE },
-        VMSTATE_END_OF_LIST(),
-    },
+    .fields =
+        (const VMStateField[]){
+            { .name = "entries",
+              .info = &vmstate_info_entries,
+              .flags = VMS_SINGLE },
+            VMSTATE_END_OF_LIST(),
+        },
 };
 
 void lockstep_tlb_create(CPUState *cpu)

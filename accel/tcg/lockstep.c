@@ -26,7 +26,7 @@
  * them after longer than any timer can be set for (the RTC's alarm, a day), or
  * after so many that the host has worked on them for about a second.
  */
-#define STUCK_AFTER_NS (NANOSECONDS_PER_SECOND * 25 * 60 * 60)
+#define STUCK_AFTER_NS     (NANOSECONDS_PER_SECOND * 25 * 60 * 60)
 #define STUCK_AFTER_TIMERS 10000000
 
 static struct {
@@ -126,9 +126,9 @@ static void serve(CPUState *cpu)
 static void serve_kicks(void)
 {
     for (unsigned word = 0; word < BITS_TO_LONGS(ls.max_cpus); word++) {
-        unsigned long bits =
-            qatomic_read(&ls.kicked[word]) ? qatomic_xchg(&ls.kicked[word], 0) :
-                                             0;
+        unsigned long bits = qatomic_read(&ls.kicked[word]) ?
+                                 qatomic_xchg(&ls.kicked[word], 0) :
+                                 0;
 
         for (; bits; bits &= bits - 1) {
             CPUState *cpu = round_cpu(word * BITS_PER_LONG + ctzl(bits));

@@ -159,7 +159,8 @@ static bool fits(CPUState *cpu, const TranslationBlock *tb)
  */
 static void yield_if_spinning(CPUState *cpu)
 {
-    uint32_t paused = cpu->neg.tally.side[TALLY_SIDE_PAUSE] * TALLY_PAUSE_CYCLES;
+    uint32_t paused =
+        cpu->neg.tally.side[TALLY_SIDE_PAUSE] * TALLY_PAUSE_CYCLES;
 
     if (cpu->tally->slice_end == UINT64_MAX &&
         paused > field_of(TALLY_GUARDS, TALLY_CYCLES) / 2) {
@@ -204,8 +205,8 @@ bool tally_refused(CPUState *cpu, const TranslationBlock *tb)
             return false;
         }
     }
-    cpu->cflags_next_tb = (tb_cflags(tb) & ~(CF_COUNT_MASK | CF_INVALID)) |
-                          CF_NOIRQ | insns;
+    cpu->cflags_next_tb =
+        (tb_cflags(tb) & ~(CF_COUNT_MASK | CF_INVALID)) | CF_NOIRQ | insns;
     return true;
 }
 

@@ -33,13 +33,13 @@ typedef enum TallyField {
 } TallyField;
 
 #define TALLY_FIELD_BITS 16
-#define TALLY_ONE(field) (UINT64_C(1) << (field) * TALLY_FIELD_BITS)
+#define TALLY_ONE(field) (UINT64_C(1) << TALLY_FIELD_BITS * (field))
 
 /*
  * The last field gives up a bit to TALLY_NONZERO, which is always set.  A
  * request to exit sets every bit of the guards, and so fails the same test.
  */
-#define TALLY_GUARDS UINT64_C(0x4000800080008000)
+#define TALLY_GUARDS  UINT64_C(0x4000800080008000)
 #define TALLY_NONZERO UINT64_C(0x8000000000000000)
 
 /*

@@ -13,17 +13,33 @@
 
 /* EAX is the last vpmu leaf; EBX, ECX and EDX each hold the signature. */
 #define VPMU_CPUID_SIGNATURE 0x40000100
-#define VPMU_SIGNATURE 0x756d7076 /* "vpmu" */
+#define VPMU_SIGNATURE       0x756d7076 /* "vpmu" */
 
 /*
  * ECX is a VPMU_TRUTH() selector.  EDX:EAX is the calling vCPU's number, and
  * EBX is 1; all three are 0 if the selector names nothing.
  */
-#define VPMU_CPUID_TRUTH 0x40000101
-#define VPMU_TRUTH_GROUP_SHIFT 16
+#define VPMU_CPUID_TRUTH         0x40000101
+#define VPMU_TRUTH_GROUP_SHIFT   16
 #define VPMU_TRUTH(group, index) ((group) << VPMU_TRUTH_GROUP_SHIFT | (index))
 
-/* What the device tallies: X(enumerator, member name).  Only ever append. */
+/* What the device tallies.  Only ever append. */
+typedef enum VPMUQuantity {
+    VPMU_INSTRUCTIONS,
+    VPMU_CYCLES,
+    VPMU_LOADS,
+    VPMU_STORES,
+    VPMU_BRANCHES,
+    VPMU_CONDITIONAL,
+    VPMU_NOT_TAKEN,
+    VPMU_NEAR_TAKEN,
+    VPMU_NEAR_CALLS,
+    VPMU_NEAR_RETURNS,
+    VPMU_FAR_BRANCHES,
+    VPMU_QUANTITY_COUNT,
+} VPMUQuantity;
+
+/* X(enumerator, name) for each of those. */
 #define VPMU_QUANTITIES(X)             \
     X(VPMU_INSTRUCTIONS, instructions) \
     X(VPMU_CYCLES, cycles)             \
@@ -36,12 +52,6 @@
     X(VPMU_NEAR_CALLS, near_calls)     \
     X(VPMU_NEAR_RETURNS, near_returns) \
     X(VPMU_FAR_BRANCHES, far_branches)
-
-#define VPMU_QUANTITY_ENUMERATOR(id, name) id,
-
-typedef enum VPMUQuantity {
-    VPMU_QUANTITIES(VPMU_QUANTITY_ENUMERATOR) VPMU_QUANTITY_COUNT
-} VPMUQuantity;
 
 typedef enum VPMUTruthGroup {
     /* Indexed by VPMUQuantity: */

@@ -119,11 +119,9 @@ void hmp_info_vpmu(Monitor *mon, const QDict *qdict)
     if (hmp_handle_error(mon, err)) {
         return;
     }
-    monitor_printf(mon,
-                   "%s: %u general counters of %u bits, guest time %" PRId64
-                   " ns\n",
-                   info->profile, info->counters, info->width,
-                   info->guest_time);
+    monitor_printf(
+        mon, "%s: %u general counters of %u bits, guest time %" PRId64 " ns\n",
+        info->profile, info->counters, info->width, info->guest_time);
     for (VpmuEventList *l = info->absent_events; l; l = l->next) {
         monitor_printf(mon, "Absent event programmed: %s\n", l->value->name);
     }

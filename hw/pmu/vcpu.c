@@ -18,7 +18,7 @@
 #define CPUID_LEVEL_PERFMON 0xa
 
 #define MISC_ENABLE_PERFMON (1u << 7)
-#define MISC_ENABLE_NO_BTS (1u << 11)
+#define MISC_ENABLE_NO_BTS  (1u << 11)
 #define MISC_ENABLE_NO_PEBS (1u << 12)
 
 static const VPMUAccelOps *accel;
@@ -148,27 +148,28 @@ static const VMStateDescription vmstate_vpmu_cpu = {
     .version_id = 1,
     .minimum_version_id = 1,
     .post_load = vpmu_cpu_post_load,
-    .fields = (const VMStateField[]){
-        VMSTATE_UINT8(pmu.counters, VPMUCpu),
-        VMSTATE_UINT8(pmu.width, VPMUCpu),
-        VMSTATE_UINT64_ARRAY(pmu.value, VPMUCpu, PMU_SLOTS),
-        VMSTATE_UINT32_ARRAY(pmu.select, VPMUCpu, PMU_MAX_COUNTERS),
-        VMSTATE_UINT16(pmu.fixed_control, VPMUCpu),
-        VMSTATE_UINT16(pmu.enabled, VPMUCpu),
-        VMSTATE_UINT16(pmu.overflowed, VPMUCpu),
-        VMSTATE_UINT64(pmu.indicators, VPMUCpu),
-        VMSTATE_UINT64_ARRAY(pmu.truth.tally[PMU_RING_USER].of, VPMUCpu,
-                             VPMU_QUANTITY_COUNT),
-        VMSTATE_UINT64_ARRAY(pmu.truth.tally[PMU_RING_KERNEL].of, VPMUCpu,
-                             VPMU_QUANTITY_COUNT),
-        VMSTATE_UINT64_ARRAY(pmu.truth.counted.of, VPMUCpu,
-                             VPMU_QUANTITY_COUNT),
-        VMSTATE_UINT64(pmu.truth.pmis, VPMUCpu),
-        VMSTATE_UINT64(pmu.truth.msr_writes, VPMUCpu),
-        VMSTATE_UINT32_ARRAY(pmu.truth.absent, VPMUCpu, PMU_MAX_ABSENT),
-        VMSTATE_UINT32(pmu.truth.absent_count, VPMUCpu),
-        VMSTATE_END_OF_LIST(),
-    },
+    .fields =
+        (const VMStateField[]){
+            VMSTATE_UINT8(pmu.counters, VPMUCpu),
+            VMSTATE_UINT8(pmu.width, VPMUCpu),
+            VMSTATE_UINT64_ARRAY(pmu.value, VPMUCpu, PMU_SLOTS),
+            VMSTATE_UINT32_ARRAY(pmu.select, VPMUCpu, PMU_MAX_COUNTERS),
+            VMSTATE_UINT16(pmu.fixed_control, VPMUCpu),
+            VMSTATE_UINT16(pmu.enabled, VPMUCpu),
+            VMSTATE_UINT16(pmu.overflowed, VPMUCpu),
+            VMSTATE_UINT64(pmu.indicators, VPMUCpu),
+            VMSTATE_UINT64_ARRAY(pmu.truth.tally[PMU_RING_USER].of, VPMUCpu,
+                                 VPMU_QUANTITY_COUNT),
+            VMSTATE_UINT64_ARRAY(pmu.truth.tally[PMU_RING_KERNEL].of, VPMUCpu,
+                                 VPMU_QUANTITY_COUNT),
+            VMSTATE_UINT64_ARRAY(pmu.truth.counted.of, VPMUCpu,
+                                 VPMU_QUANTITY_COUNT),
+            VMSTATE_UINT64(pmu.truth.pmis, VPMUCpu),
+            VMSTATE_UINT64(pmu.truth.msr_writes, VPMUCpu),
+            VMSTATE_UINT32_ARRAY(pmu.truth.absent, VPMUCpu, PMU_MAX_ABSENT),
+            VMSTATE_UINT32(pmu.truth.absent_count, VPMUCpu),
+            VMSTATE_END_OF_LIST(),
+        },
 };
 
 /* Version 1 holds 11 quantities; any more belong in a subsection. */

@@ -14,12 +14,16 @@
 
 #define ROUNDS 3
 
-#define VPMU BUILD_DIR "/vpmu"
-#define SMP BUILD_DIR "/tests/guest/smp"
-#define MIX BUILD_DIR "/tests/bench/mix", BUILD_DIR "/tests/bench/mix.txt"
+#define VPMU          BUILD_DIR "/vpmu"
+#define SMP           BUILD_DIR "/tests/guest/smp"
+#define MIX           BUILD_DIR "/tests/bench/mix"
 #define JOB_SUCCEEDED "status 0\n"
 
-typedef enum Emulator { LOCKSTEP, STOCK_TCG, STOCK_ICOUNT } Emulator;
+typedef enum Emulator {
+    LOCKSTEP,
+    STOCK_TCG,
+    STOCK_ICOUNT
+} Emulator;
 
 static Measurement *on_host(const char *const *command, const char *expected)
 {
@@ -38,8 +42,8 @@ static Measurement *in_qemu(Emulator emulator, unsigned cpus, const char *job,
         .cpus = cpus,
         .args = args[emulator],
         .emulator = emulator == LOCKSTEP ? NULL : "bench/qemu-stock",
-        .initramfs = g_str_has_prefix(job, "smp") ? NULL :
-                                                    "tests/bench/initramfs",
+        .initramfs =
+            g_str_has_prefix(job, "smp") ? NULL : "tests/bench/initramfs",
     };
 
     return measurement_new(bare_arguments(&spec), expected);
@@ -72,7 +76,7 @@ static double net_seconds(const MixRow *row)
 
 static void bench_mix(void)
 {
-    Measurement *native = on_host(ARGS(MIX), "  -\n");
+    Measurement *native = on_host(ARGS(MIX, MIX ".txt"), "  -\n");
 
     /* Every runner has to print the first two checksums of this. */
     measure_all(ROUNDS);
@@ -80,13 +84,13 @@ static void bench_mix(void)
     const MixRow rows[] = {
         mix_in_qemu("vpmu in plain QEMU", LOCKSTEP, sums),
         { "vpmu run -- perf stat",
-          on_host(ARGS(VPMU, "run", "perf", "stat", MIX), sums),
+          on_host(ARGS(VPMU, "run", "perf", "stat", MIX, MIX ".txt"), sums),
           on_host(ARGS(VPMU, "run", "true"), "") },
         mix_in_qemu("stock icount", STOCK_ICOUNT, sums),
         { "cachegrind, instructions only",
           on_host(ARGS("valgrind", "--tool=cachegrind", "--cache-sim=no",
                        "--trace-children=yes", "--log-file=/dev/null",
-                       "--cachegrind-out-file=/dev/null", MIX),
+                       "--cachegrind-out-file=/dev/null", MIX, MIX ".txt"),
                   sums),
           NULL },
         mix_in_qemu("stock TCG, counting nothing", STOCK_TCG, sums),

@@ -13,7 +13,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define TIME_LIMIT "900"
+#define TIME_LIMIT           "900"
 #define REPEAT_BELOW_SECONDS 60
 
 static GQueue pending = G_QUEUE_INIT;
@@ -50,7 +50,8 @@ static void run_once(Measurement *m)
     int status;
     GPid pid;
 
-    g_strv_builder_add_many(builder, "timeout", "--foreground", TIME_LIMIT, NULL);
+    g_strv_builder_add_many(builder, "timeout", "--foreground", TIME_LIMIT,
+                            NULL);
     g_strv_builder_addv(builder, (const char **)m->command);
     argv = g_strv_builder_end(builder);
     if (!g_spawn_async_with_fds(NULL, argv, NULL,

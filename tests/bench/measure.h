@@ -10,16 +10,17 @@
 #include <glib.h>
 #include <stdbool.h>
 
-#define ARGS(...) ((const char *const[]){ __VA_ARGS__, NULL })
+typedef const char *const Args[];
+#define ARGS(...) ((Args){ __VA_ARGS__, NULL })
 
 typedef struct Measurement {
     GStrv command;
     const char *expected; /* what its output must contain */
 
     bool failed;
-    double seconds;  /* of the fastest run */
-    long megabytes;  /* resident at most, in it or a child */
-    char *output;    /* stdout and stderr, without carriage returns */
+    double seconds; /* of the fastest run */
+    long megabytes; /* resident at most, in it or a child */
+    char *output;   /* stdout and stderr, without carriage returns */
 } Measurement;
 
 /* Takes @command.  Nothing runs until measure_all(). */

@@ -2,7 +2,7 @@
  * Code whose user-mode counts follow from docs/device.md alone
  *
  * Each case is a function, and its counts leave out the call and the return.
- * It is given a fresh struct Arena, from count.c, in %rdi.
+ * It is given a fresh struct Arena, from count-cases.h, in %rdi.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

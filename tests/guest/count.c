@@ -6,7 +6,7 @@
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
 
-#include "tests/guest/guest.h"
+#include "tests/guest/count-cases.h"
 
 #include <fcntl.h>
 #include <glob.h>
@@ -14,30 +14,8 @@
 #include <sys/syscall.h>
 
 #define UNTOUCHED_SIZE (32 * PAGE)
-#define OPCODE_RET 0xc3
-#define SA_RESTORER 0x04000000
-
-typedef struct Arena {
-    char *untouched;
-    char *protected; /* the last page of those, with no access */
-    char *code;
-    char *mmio;
-} Arena;
-
-typedef struct Case {
-    const char *name;
-    void (*code)(const Arena *arena);
-    uint64_t counts[VPMU_QUANTITY_COUNT];
-} Case;
-
-extern const Case cases_begin[] asm("__start_count_cases");
-extern const Case cases_end[] asm("__stop_count_cases");
-
-void count_nothing(const Arena *arena);
-void count_restore(void);
-void count_ignore(void);
-void count_skip(void);
-void count_unprotect(void);
+#define OPCODE_RET     0xc3
+#define SA_RESTORER    0x04000000
 
 static Arena arena;
 static VPMUQuantity quantity;
@@ -57,14 +35,14 @@ static void handle(int signal, void (*handler)(void))
     must(syscall(SYS_rt_sigaction, signal, &action, NULL, 8) == 0);
 }
 
-/* The MSI-X table of a virtio device, which anyone may read. */
+/* The MSI-X table of a virtio device, which reading does not disturb. */
 static char *map_mmio(void)
 {
     glob_t found;
     char *page;
 
-    must(glob("/sys/bus/pci/drivers/virtio-pci/*/resource1", 0, NULL, &found) ==
-         0);
+    must(glob("/sys/bus/pci/drivers/virtio-pci/0*/resource1", 0, NULL,
+              &found) == 0);
     page = mmap(NULL, PAGE, PROT_READ, MAP_SHARED,
                 open(found.gl_pathv[0], O_RDONLY), 0);
     must(page != MAP_FAILED);
@@ -117,10 +95,12 @@ static __attribute__((noinline)) uint64_t measure(uint64_t (*reader)(void),
 
 static bool check(const Case *c, const char *source, uint64_t (*reader)(void))
 {
-#define NAME(id, name) #name,
-    static const char *const names[] = { VPMU_QUANTITIES(NAME) };
-#undef NAME
+    const char *names[VPMU_QUANTITY_COUNT];
     uint64_t count = measure(reader, c->code) - measure(reader, count_nothing);
+
+#define NAME(id, member) names[id] = #member;
+    VPMU_QUANTITIES(NAME)
+#undef NAME
 
     if (count != c->counts[quantity]) {
         printf("%s: %s has %" PRId64 " %s, not %" PRIu64 "\n", c->name, source,

@@ -17,8 +17,8 @@ uint64_t truth(VPMUTruthGroup group, unsigned index)
 {
     unsigned low, valid, unused, high;
 
-    __cpuid_count(VPMU_CPUID_TRUTH, VPMU_TRUTH(group, index), low, valid, unused,
-                  high);
+    __cpuid_count(VPMU_CPUID_TRUTH, VPMU_TRUTH(group, index), low, valid,
+                  unused, high);
     must(valid == 1);
     return (uint64_t)high << 32 | low;
 }

@@ -2,8 +2,8 @@
  * A workload whose output shows any change in the order of events: "racy FILE"
  *
  * Threads on all vCPUs race for memory, read clocks and entropy, take PMIs, and
- * read and write FILE, which holds at least FILE_SIZE bytes, while its pages are
- * being reclaimed.  Whatever they see goes into one hash, without a lock.
+ * read and write FILE, which holds at least FILE_SIZE bytes, while its pages
+ * are being reclaimed.  Whatever they see goes into one hash, without a lock.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

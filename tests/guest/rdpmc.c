@@ -35,7 +35,7 @@ int main(void)
     printf("%u\n", across_loop(VPMU_INSTRUCTIONS));
     printf("%u\n", across_loop(VPMU_CONDITIONAL));
     fflush(stdout);
-    signal(SIGSEGV, refused);
+    sigaction(SIGSEGV, &(struct sigaction){ .sa_handler = refused }, NULL);
     __builtin_ia32_rdpmc(8);
     return 1;
 }

@@ -125,9 +125,9 @@ static void job_barrier(void)
 
 static void job_openmp(void)
 {
-    int sum = 0;
+    atomic_int sum = 0;
 
-#pragma omp parallel reduction(+ : sum)
+#pragma omp parallel
     for (int round = 0; round < 20; round++) {
         sum++;
 #pragma omp barrier
@@ -143,8 +143,8 @@ static void shootdown_one(int cpu)
     for (int round = 1; round <= 10; round++) {
         if (cpu == 0) {
             page = mmap(page, PAGE, PROT_READ | PROT_WRITE,
-                        MAP_PRIVATE | MAP_ANONYMOUS | (page ? MAP_FIXED : 0), -1,
-                        0);
+                        MAP_PRIVATE | MAP_ANONYMOUS | (page ? MAP_FIXED : 0),
+                        -1, 0);
             *page = round;
         }
         spin_barrier(true);

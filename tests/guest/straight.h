@@ -13,7 +13,7 @@
 
 /* The loop's instructions are 4 bytes apart, from here. */
 #define STRAIGHT_ADDRESS 0x401008
-#define STRAIGHT_STRIDE 4
+#define STRAIGHT_STRIDE  4
 
 /* Of every so many instructions, the first loads and the second stores. */
 #define STRAIGHT_GROUP 10

@@ -34,9 +34,8 @@ GStrv bare_arguments(const BareSpec *spec)
     add_taken(args, "-smp", g_strdup_printf("%u", cpus));
     add_taken(args, "-m", g_strdup_printf("%u", 192 + 2 * cpus));
     add_taken(args, "-initrd",
-              g_build_filename(BUILD_DIR,
-                               spec->initramfs ?: "tests/guest/initramfs",
-                               NULL));
+              g_build_filename(
+                  BUILD_DIR, spec->initramfs ?: "tests/guest/initramfs", NULL));
     add_taken(args, "-append",
               g_strdup_printf("console=ttyS0 quiet panic=-1 nmi_watchdog=0 "
                               "-- \"%s\"",

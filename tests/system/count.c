@@ -11,7 +11,6 @@
 
 #define ALL_RIGHT "550 of 550 right\n"
 
-
 /* The count on line @row of "perf stat -x,". */
 static double count_at(const char *table, unsigned row)
 {
@@ -59,21 +58,22 @@ Test(count, each_case_with_multi_threaded_tcg)
 /* Slices then end everywhere, and inside REP too. */
 Test(count, each_case_beside_a_busy_vcpu)
 {
-    g_autoptr(Run) run = vpmu_run(
-        .args = ARGS("--cpus", "2", "--quantum", "997", "--seed", "1", "sh", "-c",
-                     "taskset 1 yes >/dev/null & $0; kill $!",
-                     guest_program("count")));
+    g_autoptr(Run) run =
+        vpmu_run(.args =
+                     ARGS("--cpus", "2", "--quantum", "997", "--seed", "1",
+                          "sh", "-c", "taskset 1 yes >/dev/null & $0; kill $!",
+                          guest_program("count")));
 
     assert_prints(run, ALL_RIGHT);
 }
 
 Test(count, each_case_under_a_hail_of_pmis)
 {
-    g_autoptr(Run) run = vpmu_run(
-        .args = ARGS("perf", "record", "-q", "-o", "/dev/null", "-e",
-                     "cycles/period=20011/,r82d0/period=1009/",
-                     guest_program("count")),
-        .report = true);
+    g_autoptr(Run) run =
+        vpmu_run(.args = ARGS("perf", "record", "-q", "-o", "/dev/null", "-e",
+                              "cycles/period=20011/,r82d0/period=1009/",
+                              guest_program("count")),
+                 .report = true);
 
     assert_prints(run, ALL_RIGHT);
     cr_assert_gt(report_int(run, "$.cpus[0].pmis"), 5000);
@@ -90,9 +90,9 @@ Test(count, with_rdpmc)
 /* Only sleep itself and the timers of an idle kernel are left. */
 Test(count, no_cycles_while_halted)
 {
-    g_autoptr(Run) run = vpmu_run(.args = ARGS("perf", "stat", "-x,", "-ae",
-                                               "cycles,ref-cycles", "sleep",
-                                               "100"));
+    g_autoptr(Run) run =
+        vpmu_run(.args = ARGS("perf", "stat", "-x,", "-ae", "cycles,ref-cycles",
+                              "sleep", "100"));
 
     assert_status(run, 0);
     for (unsigned row = 0; row < 2; row++) {
@@ -107,9 +107,10 @@ Test(count, sixteen_events_on_eight_counters)
     const double truth[] = { groups, groups, STRAIGHT_ROUNDS,
                              STRAIGHT_ROUNDS - 1 };
     const char *four = "r81d0:u,r82d0:u,r01c4:u,r20c4:u";
-    g_autoptr(Run) run = vpmu_run(
-        .args = ARGS("perf", "stat", "-x,", "-e", four, "-e", four, "-e", four,
-                     "-e", four, guest_program("straight")));
+    g_autoptr(Run) run =
+        vpmu_run(.args =
+                     ARGS("perf", "stat", "-x,", "-e", four, "-e", four, "-e",
+                          four, "-e", four, guest_program("straight")));
 
     assert_status(run, 0);
     cr_assert(!strstr(run->err, ",100.00,"), "not multiplexed: %s", run->err);

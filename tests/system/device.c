@@ -8,11 +8,11 @@
 
 #include <inttypes.h>
 
-#define LOCKSTEP "-device", "vpmu,lockstep=on"
+#define LOCKSTEP  "-device", "vpmu,lockstep=on"
 #define PMU_LINES "dmesg | grep -A9 'Performance Events'"
 
 /* count needs a device to read from. */
-#define COUNT_JOB .job = "count", .cpus = 2
+#define COUNT_JOB    .job = "count", .cpus = 2
 #define COUNT_DEVICE "-device", "virtio-serial-pci"
 
 static char *console_of(const BareSpec *spec)
@@ -40,9 +40,10 @@ Test(device, is_skylake_to_linux)
 
 Test(device, takes_counters_and_width_as_json)
 {
-    g_autofree char *console = boot(
-        .job = PMU_LINES,
-        .args = ARGS("-device", "{'driver':'vpmu','counters':4,'width':40}"));
+    g_autofree char *console =
+        boot(.job = PMU_LINES,
+             .args =
+                 ARGS("-device", "{'driver':'vpmu','counters':4,'width':40}"));
 
     assert_contains(console, "bit width:              40");
     assert_contains(console, "generic registers:      4");
@@ -111,21 +112,21 @@ Test(device, names_what_is_wrong_with_its_options)
 Test(device, shows_the_truth_until_reset)
 {
     g_autoptr(Machine) machine =
-        machine_new(.job = "smp sample", .cpus = 2, .args = ARGS(LOCKSTEP, "-action", "reboot=reset"));
+        machine_new(.job = "smp sample", .cpus = 2,
+                    .args = ARGS(LOCKSTEP, "-action", "reboot=reset"));
     g_autofree char *row = NULL;
 
     qmp(machine, "cont", NULL);
     assert_contains(machine_finish(machine), "2 of 2 vCPUs sampled");
     cr_assert_eq(machine_query(machine, "$.cpus[1].pmis"), 5);
     cr_assert_gt(machine_query(machine, "$.cpus[1].msr-writes"), 5);
-    cr_assert_eq(machine_query(machine, "$.cpus[1].counted.instructions") /
-                     20000,
-                 5);
+    cr_assert_eq(
+        machine_query(machine, "$.cpus[1].counted.instructions") / 20000, 5);
 
-    row = g_strdup_printf("instructions   %16" PRId64 " %16" PRId64,
-                          machine_query(machine, "$.cpus[1].user.instructions"),
-                          machine_query(machine,
-                                        "$.cpus[1].kernel.instructions"));
+    row = g_strdup_printf(
+        "instructions   %16" PRId64 " %16" PRId64,
+        machine_query(machine, "$.cpus[1].user.instructions"),
+        machine_query(machine, "$.cpus[1].kernel.instructions"));
     assert_contains(json_node_get_string(qmp(machine, "human-monitor-command",
                                              "'command-line': 'info vpmu'")),
                     row);
@@ -138,12 +139,13 @@ Test(device, shows_the_truth_until_reset)
 
 static void check_hotplug(const char *device)
 {
-    g_autoptr(Machine) machine = machine_new(
-        .job = "cd /sys/devices/system/cpu; echo ready;"
-               "until test -e cpu1/online; do sleep 0.01; done;"
-               "echo 1 >cpu1/online; smp sample;"
-               "while test -e cpu1; do sleep 0.01; done; smp sample",
-        .args = ARGS("-device", device, "-smp", "1,maxcpus=2"));
+    g_autoptr(Machine) machine =
+        machine_new(.job =
+                        "cd /sys/devices/system/cpu; echo ready;"
+                        "until test -e cpu1/online; do sleep 0.01; done;"
+                        "echo 1 >cpu1/online; smp sample;"
+                        "while test -e cpu1; do sleep 0.01; done; smp sample",
+                    .args = ARGS("-device", device, "-smp", "1,maxcpus=2"));
 
     qmp(machine, "cont", NULL);
     machine_await_output(machine, "ready");
@@ -183,9 +185,9 @@ Test(device, loses_no_count_in_migration)
         before = machine_query(machine, "$.cpus[0].user.instructions");
         machine_save(machine);
         machine_free(machine);
-        machine = machine_new(.job = job,
-                              .args = ARGS(COUNT_DEVICE, "-device", "vpmu",
-                                           "-incoming", "defer"));
+        machine =
+            machine_new(.job = job, .args = ARGS(COUNT_DEVICE, "-device",
+                                                 "vpmu", "-incoming", "defer"));
         machine_load(machine);
         cr_assert_eq(machine_query(machine, "$.cpus[0].user.instructions"),
                      before);
@@ -202,10 +204,10 @@ Test(device, refuses_the_state_of_another_pmu)
     g_autofree char *seed = NULL;
 
     machine_save(machine);
-    counters = machine_refusal(.job = "true",
-                               .args = ARGS("-device",
-                                            "vpmu,lockstep=on,counters=4",
-                                            "-incoming", "file:state"));
+    counters =
+        machine_refusal(.job = "true",
+                        .args = ARGS("-device", "vpmu,lockstep=on,counters=4",
+                                     "-incoming", "file:state"));
     seed = machine_refusal(.job = "true",
                            .args = ARGS("-device", "vpmu,lockstep=on,seed=3",
                                         "-incoming", "file:state"));

@@ -54,7 +54,8 @@ Test(progress, every_busy_vcpu_runs_at_full_speed)
     assert_status(run, 0);
     cr_assert_eq(g_strv_length(speeds), CPUS);
     for (char **mhz = speeds; *mhz; mhz++) {
-        cr_assert_leq(labs(strtol(*mhz, NULL, 10) - 1000), 20, "%s MHz", *mhz);
+        cr_assert_leq(labs(g_ascii_strtoll(*mhz, NULL, 10) - 1000), 20,
+                      "%s MHz", *mhz);
     }
 }
 
@@ -75,10 +76,11 @@ Test(progress, through_tlb_shootdowns)
 
 Test(progress, through_cpus_going_offline)
 {
-    check_prints("cd /sys/devices/system/cpu; for state in 0 1; do"
-                 "    echo $state | tee cpu[1-7]/online >/dev/null; cat offline;"
-                 "done; $0 sample >/run/out; cut -d' ' -f1 /run/out",
-                 "1-7\n\n" G_STRINGIFY(CPUS) "\n");
+    check_prints(
+        "cd /sys/devices/system/cpu; for state in 0 1; do"
+        "    echo $state | tee cpu[1-7]/online >/dev/null; cat offline;"
+        "done; $0 sample >/run/out; cut -d' ' -f1 /run/out",
+        "1-7\n\n" G_STRINGIFY(CPUS) "\n");
 }
 
 /* The host's ends of the pipes are slow the second time. */
@@ -87,15 +89,16 @@ Test(progress, the_same_through_shared_files_and_pipes)
     g_autoptr(Run) run = host_shell(
         "go() {\n"
         "    rm -f data; truncate -s 4M data; touch -d @0 data\n"
-        "    seq 50000 | $1 | vpmu run --cpus " G_STRINGIFY(CPUS) " \\\n"
-        "        --report $OUTSIDE/$1 sh -c 'cat & $0 data >&2; wait' \\\n"
-        "        $BUILD/tests/guest/racy 2>$OUTSIDE/$1.err | $1 | cksum\n"
-        "    cksum data; cat $OUTSIDE/$1.err; grep -v cached-boot $OUTSIDE/$1\n"
-        "}\n"
-        "slow() { for i in {1..20}; do dd bs=1777 count=1 status=none;\n"
-        "         sleep 0.02; done; cat; }\n"
-        "go cat >$OUTSIDE/first; go slow | diff $OUTSIDE/first -\n"
-        "grep -c 'updates lost' $OUTSIDE/first");
+        "    seq 50000 | $1 | vpmu run --cpus " G_STRINGIFY(
+            CPUS) " \\\n"
+                  "        --report $OUTSIDE/$1 sh -c 'cat & $0 data >&2; wait' \\\n"
+                  "        $BUILD/tests/guest/racy 2>$OUTSIDE/$1.err | $1 | cksum\n"
+                  "    cksum data; cat $OUTSIDE/$1.err; grep -v cached-boot $OUTSIDE/$1\n"
+                  "}\n"
+                  "slow() { for i in {1..20}; do dd bs=1777 count=1 status=none;\n"
+                  "         sleep 0.02; done; cat; }\n"
+                  "go cat >$OUTSIDE/first; go slow | diff $OUTSIDE/first -\n"
+                  "grep -c 'updates lost' $OUTSIDE/first");
 
     assert_prints(run, "1\n");
 }

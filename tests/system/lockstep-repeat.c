@@ -25,12 +25,13 @@ typedef struct Trial {
 
 static void start(Trial *trial, bool incoming)
 {
-    trial->machine = machine_new(
-        .job = "racy /dev/vda", .cpus = trial->cpus,
-        .emulator = trial->emulator,
-        .args = ARGS("-device", trial->device, "-accel", trial->accel ?: "tcg",
-                     "-drive", "file=disk,format=raw,if=virtio",
-                     incoming ? "-incoming" : NULL, "defer"));
+    trial->machine =
+        machine_new(.job = "racy /dev/vda", .cpus = trial->cpus,
+                    .emulator = trial->emulator,
+                    .args = ARGS("-device", trial->device, "-accel",
+                                 trial->accel ?: "tcg", "-drive",
+                                 "file=disk,format=raw,if=virtio",
+                                 incoming ? "-incoming" : NULL, "defer"));
     if (incoming) {
         machine_load(trial->machine);
     }
@@ -140,8 +141,8 @@ static void save_and_restore(Trial *trial)
 
 static void assert_same(const char *expected, char *found, const char *when)
 {
-    cr_assert(g_str_equal(expected, found), "%s:\n%.1500s\ninstead of:\n%.1500s",
-              when, found, expected);
+    cr_assert(g_str_equal(expected, found),
+              "%s:\n%.1500s\ninstead of:\n%.1500s", when, found, expected);
     g_free(found);
 }
 

@@ -12,7 +12,7 @@
 #include <sys/socket.h>
 
 #define TIME_LIMIT_SECONDS 900
-#define MONITOR_FD 3
+#define MONITOR_FD         3
 
 struct Machine {
     GSubprocess *process;
@@ -65,8 +65,9 @@ static JsonObject *receive(Machine *machine)
     machine->message = json_from_string(line, NULL);
     object = json_node_get_object(machine->message);
     if (json_object_has_member(object, "event")) {
-        g_hash_table_add(machine->events, g_strdup(json_object_get_string_member(
-                                              object, "event")));
+        g_hash_table_add(
+            machine->events,
+            g_strdup(json_object_get_string_member(object, "event")));
     }
     return object;
 }
@@ -121,15 +122,14 @@ Machine *machine_new_spec(const BareSpec *spec)
     cr_assert(!socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends));
     machine->monitor = fdopen(ends[0], "r");
     machine->console = memfd_create("console", MFD_CLOEXEC);
-    machine->events = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
-                                            NULL);
+    machine->events =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_subprocess_launcher_take_fd(launcher, ends[1], MONITOR_FD);
     g_subprocess_launcher_take_stdout_fd(launcher, dup(machine->console));
-    machine->process = spawn(
-        launcher, spec,
-        ARGS("-S", "-action", "shutdown=pause", "-chardev",
-             "socket,id=qmp,fd=" G_STRINGIFY(MONITOR_FD), "-mon",
-             "qmp,mode=control"));
+    machine->process = spawn(launcher, spec,
+                             ARGS("-S", "-action", "shutdown=pause", "-chardev",
+                                  "socket,id=qmp,fd=" G_STRINGIFY(MONITOR_FD),
+                                  "-mon", "qmp,mode=control"));
     g_subprocess_launcher_close(launcher);
 
     receive(machine);
@@ -227,7 +227,8 @@ char *machine_refusal_spec(const BareSpec *spec)
 {
     g_autoptr(GSubprocessLauncher) launcher = g_subprocess_launcher_new(
         G_SUBPROCESS_FLAGS_STDOUT_SILENCE | G_SUBPROCESS_FLAGS_STDERR_PIPE);
-    g_autoptr(GSubprocess) process = spawn(launcher, spec, ARGS("-no-user-config"));
+    g_autoptr(GSubprocess) process =
+        spawn(launcher, spec, ARGS("-no-user-config"));
     char *reason;
 
     cr_assert(g_subprocess_communicate_utf8(process, NULL, NULL, NULL, &reason,

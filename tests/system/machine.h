@@ -40,7 +40,7 @@ bool machine_is_on(Machine *machine);
 void machine_await_event(Machine *machine, const char *name);
 void machine_await_output(Machine *machine, const char *text);
 
-/* Save a paused machine in the file "state", or load one with -incoming defer. */
+/* Save a paused machine as "state"; load that after -incoming defer. */
 void machine_save(Machine *machine);
 void machine_load(Machine *machine);
 

@@ -79,9 +79,10 @@ Test(sample, branches_with_no_skid)
 
 Test(sample, with_plain_record_and_report)
 {
-    g_autoptr(Run) run = vpmu_run(
-        .args = ARGS("sh", "-c", "perf record $0 && perf report --stdio",
-                     guest_program("straight")));
+    g_autoptr(Run) run =
+        vpmu_run(.args =
+                     ARGS("sh", "-c", "perf record $0 && perf report --stdio",
+                          guest_program("straight")));
 
     assert_status(run, 0);
     assert_contains(run->out, "of event 'cycles");
@@ -92,11 +93,11 @@ Test(sample, with_plain_record_and_report)
 
 Test(sample, a_hard_lockup)
 {
-    g_autoptr(Run) run = guest_shell(
-        "cd /proc/sys/kernel;"
-        "for f in watchdog_thresh hardlockup_panic nmi_watchdog; do"
-        "    echo 1 >$f; done;"
-        "echo HARDLOCKUP >/sys/kernel/debug/provoke-crash/DIRECT");
+    g_autoptr(Run) run =
+        guest_shell("cd /proc/sys/kernel;"
+                    "for f in watchdog_thresh hardlockup_panic nmi_watchdog; do"
+                    "    echo 1 >$f; done;"
+                    "echo HARDLOCKUP >/sys/kernel/debug/provoke-crash/DIRECT");
 
     assert_status(run, 255);
     assert_contains(run->err, "Kernel panic - not syncing: Hard LOCKUP");

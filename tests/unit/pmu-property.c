@@ -17,11 +17,11 @@
 #define STEPS 1000
 
 /* Criterion's own assertions are too slow for millions. */
-#define require(trial, condition)                                          \
-    do {                                                                   \
-        if (!(condition)) {                                                \
-            cr_assert_fail("seed %u: %s", (trial)->seed, #condition);      \
-        }                                                                  \
+#define require(trial, condition)                                     \
+    do {                                                              \
+        if (!(condition)) {                                           \
+            cr_assert_fail("seed %u: %s", (trial)->seed, #condition); \
+        }                                                             \
     } while (0)
 
 #define PICK(trial, array) ((array)[below(trial, G_N_ELEMENTS(array))])
@@ -38,9 +38,8 @@ typedef struct Trial {
 static const struct {
     uint32_t msr, count;
 } ranges[] = {
-    { PMC0, 8 },           { A_PMC0, 8 },
-    { PERFEVTSEL0, 8 },    { PERFEVTSEL0, 8 },
-    { FIXED_CTR0, 3 },     { PERF_CAPABILITIES, 1 },
+    { PMC0, 8 },           { A_PMC0, 8 },         { PERFEVTSEL0, 8 },
+    { PERFEVTSEL0, 8 },    { FIXED_CTR0, 3 },     { PERF_CAPABILITIES, 1 },
     { FIXED_CTR_CTRL, 6 }, { FIXED_CTR_CTRL, 3 },
 };
 

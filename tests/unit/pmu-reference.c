@@ -138,7 +138,8 @@ bool reference_count(Reference *r, VPMUQuantity quantity, bool user)
     for (unsigned i = 0; i < r->counters; i++) {
         uint64_t evtsel = r->evtsel[i];
 
-        if ((evtsel & EVTSEL_EN) && (evtsel & (user ? EVTSEL_USR : EVTSEL_OS)) &&
+        if ((evtsel & EVTSEL_EN) &&
+            (evtsel & (user ? EVTSEL_USR : EVTSEL_OS)) &&
             selects(evtsel, quantity) && increment(r, &r->pmc[i], i)) {
             pmi |= (evtsel & EVTSEL_INT) != 0;
         }

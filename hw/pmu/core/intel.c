@@ -17,39 +17,40 @@
 
 #define PERFMON_VERSION 4
 
-#define CPUID_FEATURES 0x1
+#define CPUID_FEATURES          0x1
 #define CPUID_FEATURES_ECX_PDCM (1u << 15)
-#define CPUID_PERFMON 0xa
+#define CPUID_PERFMON           0xa
 
 #define CAPABILITY_FULL_WIDTH (1u << 13)
 
-#define SELECT_EVENT 0x000000ffu
-#define SELECT_UMASK 0x0000ff00u
-#define SELECT_USER (1u << 16)
-#define SELECT_KERNEL (1u << 17)
-#define SELECT_EDGE (1u << 18)
+#define SELECT_EVENT     0x000000ffu
+#define SELECT_UMASK     0x0000ff00u
+#define SELECT_USER      (1u << 16)
+#define SELECT_KERNEL    (1u << 17)
+#define SELECT_EDGE      (1u << 18)
 #define SELECT_INTERRUPT (1u << 20)
-#define SELECT_ENABLE (1u << 22)
-#define SELECT_INVERT (1u << 23)
-#define SELECT_CMASK 0xff000000u
+#define SELECT_ENABLE    (1u << 22)
+#define SELECT_INVERT    (1u << 23)
+#define SELECT_CMASK     0xff000000u
 #define SELECT_CODE \
     (SELECT_EVENT | SELECT_UMASK | SELECT_EDGE | SELECT_INVERT | SELECT_CMASK)
 
 /* IA32_FIXED_CTR_CTRL has one such field for each fixed counter. */
-#define FIXED_BITS 4
-#define FIXED_KERNEL (1u << 0)
-#define FIXED_USER (1u << 1)
-#define FIXED_INTERRUPT (1u << 3)
+#define FIXED_BITS         4
+#define FIXED_KERNEL       (1u << 0)
+#define FIXED_USER         (1u << 1)
+#define FIXED_INTERRUPT    (1u << 3)
 #define FIXED_CONTROL_MASK ((1u << FIXED_BITS * PMU_FIXED_COUNTERS) - 1)
 
 /* The layout of the global registers. */
-#define GLOBAL_FIXED_SHIFT 32
-#define GLOBAL_LBR_FROZEN (UINT64_C(1) << 58)
+#define GLOBAL_FIXED_SHIFT     32
+#define GLOBAL_LBR_FROZEN      (UINT64_C(1) << 58)
 #define GLOBAL_COUNTERS_FROZEN (UINT64_C(1) << 59)
-#define GLOBAL_UNCORE (UINT64_C(1) << 61)
-#define GLOBAL_BUFFER (UINT64_C(1) << 62)
-#define GLOBAL_CHANGED (UINT64_C(1) << 63)
-#define GLOBAL_PMI_IN_USE (UINT64_C(1) << 63)
+#define GLOBAL_UNCORE          (UINT64_C(1) << 61)
+#define GLOBAL_BUFFER          (UINT64_C(1) << 62)
+#define GLOBAL_CHANGED         (UINT64_C(1) << 63)
+#define GLOBAL_PMI_IN_USE      (UINT64_C(1) << 63)
+
 #define GLOBAL_SETTABLE (GLOBAL_LBR_FROZEN | GLOBAL_UNCORE | GLOBAL_BUFFER)
 #define GLOBAL_CLEARABLE \
     (GLOBAL_SETTABLE | GLOBAL_COUNTERS_FROZEN | GLOBAL_CHANGED)

@@ -19,15 +19,15 @@
 
 #include "hw/pmu/core/profile.h"
 
-#define PMU_MIN_COUNTERS 2
-#define PMU_MAX_COUNTERS 8
+#define PMU_MIN_COUNTERS   2
+#define PMU_MAX_COUNTERS   8
 #define PMU_FIXED_COUNTERS 3
-#define PMU_MIN_WIDTH 32
-#define PMU_MAX_WIDTH 48
+#define PMU_MIN_WIDTH      32
+#define PMU_MAX_WIDTH      48
 
 /* Counters are numbered by slot: the general ones, then the fixed ones. */
 #define PMU_SLOT_FIXED PMU_MAX_COUNTERS
-#define PMU_SLOTS (PMU_MAX_COUNTERS + PMU_FIXED_COUNTERS)
+#define PMU_SLOTS      (PMU_MAX_COUNTERS + PMU_FIXED_COUNTERS)
 
 /* A guest could program millions of different absent events. */
 #define PMU_MAX_ABSENT 64
@@ -81,8 +81,8 @@ static inline uint64_t pmu_value_mask(const PMU *pmu)
 /* The slots that have a counter. */
 static inline uint16_t pmu_present(const PMU *pmu)
 {
-    return ((1 << pmu->counters) - 1) |
-           ((1 << PMU_FIXED_COUNTERS) - 1) << PMU_SLOT_FIXED;
+    return ((1 << pmu->counters) - 1) | ((1 << PMU_FIXED_COUNTERS) - 1)
+                                            << PMU_SLOT_FIXED;
 }
 
 /* The state at power-on. */
