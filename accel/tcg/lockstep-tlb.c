@@ -118,7 +118,7 @@ bool lockstep_tlb_lookup(CPUState *cpu, vaddr addr, MMUAccessType access,
 {
     const Entry *entry = find(cpu->lockstep_tlb, make_key(addr, mmu_idx));
 
-    *paddr = entry->value & TARGET_PAGE_MASK;
+    *paddr = entry->value & -TARGET_PAGE_SIZE;
     *prot = (int)(entry->value & PAGE_RWX);
     return is_live(cpu->lockstep_tlb, entry) && (*prot & 1 << access);
 }
@@ -135,7 +135,7 @@ void lockstep_tlb_insert(CPUState *cpu, vaddr addr, int mmu_idx, hwaddr paddr,
     }
 
     find_or_add(tlb, make_key(addr, mmu_idx))->value =
-        (paddr & TARGET_PAGE_MASK) | prot;
+        (paddr & -TARGET_PAGE_SIZE) | prot;
     for (unsigned i = 0; i < ARRAY_SIZE(large_sizes); i++) {
         if (page_size == large_sizes[i]) {
             find_or_add(tlb, make_key(addr, SPACE_LARGE + i));

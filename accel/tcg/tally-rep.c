@@ -18,7 +18,7 @@
 
 static uint64_t bytes_to_page_end(target_ulong addr)
 {
-    return -(addr | TARGET_PAGE_MASK);
+    return TARGET_PAGE_SIZE - addr % TARGET_PAGE_SIZE;
 }
 
 /* Returns NULL unless these bytes are plain RAM and may be accessed. */

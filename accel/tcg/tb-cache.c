@@ -35,7 +35,7 @@ static bool find_host_pc(CPUState *cpu, int mmu_idx, vaddr pc,
         (pc >> (TARGET_PAGE_BITS - CPU_TLB_ENTRY_BITS) & tlb->mask);
 
     *host_pc = pc + entry->addend;
-    return entry->addr_code == (pc & TARGET_PAGE_MASK);
+    return entry->addr_code == (pc & -TARGET_PAGE_SIZE);
 }
 
 /* An invalid block has CF_INVALID, which no lookup asks for. */
@@ -63,7 +63,7 @@ TranslationBlock *tb_cache_lookup(CPUState *cpu, vaddr pc, uint64_t cs_base,
         return NULL;
     }
     if ((tb->host_pc & TWO_PAGES) &&
-        get_page_addr_code(cpu_env(cpu), TARGET_PAGE_ALIGN(pc)) !=
+        get_page_addr_code(cpu_env(cpu), ROUND_UP(pc, TARGET_PAGE_SIZE)) !=
             tb_page_addr1(tb)) {
         return NULL;
     }

@@ -57,7 +57,7 @@ static void query_cpu(CPUState *cs, run_on_cpu_data data)
 
 VpmuInfo *qmp_query_vpmu(Error **errp)
 {
-    g_autoptr(VpmuInfo) info = g_new0(VpmuInfo, 1);
+    VpmuInfo *info = g_new0(VpmuInfo, 1);
     VpmuCpuInfoList **cpus = &info->cpus;
     VpmuEventList **events = &info->absent_events;
     Query query = { 0 };
@@ -78,6 +78,7 @@ VpmuInfo *qmp_query_vpmu(Error **errp)
     }
     if (!info->cpus) {
         error_setg(errp, "No vCPU has an emulated PMU");
+        g_free(info);
         return NULL;
     }
 
@@ -85,7 +86,7 @@ VpmuInfo *qmp_query_vpmu(Error **errp)
         QAPI_LIST_APPEND(events, new_event(query.all.absent[i]));
     }
     info->guest_time = qemu_clock_get_ns(QEMU_CLOCK_VIRTUAL);
-    return g_steal_pointer(&info);
+    return info;
 }
 
 static void print_row(Monitor *mon, const char *member, uint64_t user,
@@ -114,9 +115,10 @@ static void print_cpu(Monitor *mon, const VpmuCpuInfo *cpu)
 void hmp_info_vpmu(Monitor *mon, const QDict *qdict)
 {
     Error *err = NULL;
-    g_autoptr(VpmuInfo) info = qmp_query_vpmu(&err);
+    VpmuInfo *info = qmp_query_vpmu(&err);
 
-    if (hmp_handle_error(mon, err)) {
+    if (!info) {
+        hmp_handle_error(mon, err);
         return;
     }
     monitor_printf(
@@ -128,4 +130,5 @@ void hmp_info_vpmu(Monitor *mon, const QDict *qdict)
     for (VpmuCpuInfoList *l = info->cpus; l; l = l->next) {
         print_cpu(mon, l->value);
     }
+    qapi_free_VpmuInfo(info);
 }

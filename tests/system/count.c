@@ -103,7 +103,8 @@ Test(count, no_cycles_while_halted)
 
 Test(count, sixteen_events_on_eight_counters)
 {
-    const double groups = STRAIGHT_ROUNDS * (STRAIGHT_LENGTH / STRAIGHT_GROUP);
+    const double groups =
+        (double)STRAIGHT_ROUNDS * STRAIGHT_LENGTH / STRAIGHT_GROUP;
     const double truth[] = { groups, groups, STRAIGHT_ROUNDS,
                              STRAIGHT_ROUNDS - 1 };
     const char *four = "r81d0:u,r82d0:u,r01c4:u,r20c4:u";

@@ -50,7 +50,9 @@ static uint32_t below(Trial *t, uint32_t limit)
 
 static uint64_t any_value(Trial *t)
 {
-    return (uint64_t)g_rand_int(t->random) << 32 | g_rand_int(t->random);
+    uint64_t high = g_rand_int(t->random);
+
+    return high << 32 | g_rand_int(t->random);
 }
 
 /* Mostly what a driver might write, and counters close to overflowing. */
@@ -59,7 +61,7 @@ static uint64_t value_for(Trial *t, uint32_t msr)
     static const uint32_t codes[] = { 0x003c, 0x013c, 0x00c0, 0x01c0, 0x00c4,
                                       0x01c4, 0x02c4, 0x04c4, 0x08c4, 0x10c4,
                                       0x20c4, 0x40c4, 0x81d0, 0x82d0, 0x00c5 };
-    uint64_t mostly_ones = any_value(t) | any_value(t);
+    uint64_t half_ones = any_value(t), mostly_ones = half_ones | any_value(t);
     uint64_t stray = below(t, 8) ? 0 : BIT(below(t, 64));
 
     if (msr - PERFEVTSEL0 < 8) {
