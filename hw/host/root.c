@@ -57,10 +57,9 @@ static int vpmu_root_serve(VPMUFs *fs, WireCall *call,
 static void vpmu_root_realize(DeviceState *dev, Error **errp)
 {
     VPMURoot *s = VPMU_ROOT(dev);
-    g_auto(GStrv) writable = g_new0(char *, s->writable_count + 1);
-    const FsConfig config = {
+    g_autoptr(GPtrArray) writable = g_ptr_array_new_with_free_func(g_free);
+    FsConfig config = {
         .root = "/",
-        .writable = (const char *const *)writable,
         .commit = s->commit,
         .digest = s->digest,
         .live = s->live,
@@ -70,13 +69,17 @@ static void vpmu_root_realize(DeviceState *dev, Error **errp)
     g_autoptr(GError) error = NULL;
 
     for (uint32_t i = 0; i < s->writable_count; i++) {
-        writable[i] = g_uri_unescape_string(s->writable[i], NULL);
-        if (!writable[i] || !g_path_is_absolute(writable[i])) {
+        char *path = g_uri_unescape_string(s->writable[i], NULL);
+
+        g_ptr_array_add(writable, path);
+        if (!path || !g_path_is_absolute(path)) {
             error_setg(errp, "'%s' is not an absolute, percent-encoded path",
                        s->writable[i]);
             return;
         }
     }
+    g_ptr_array_add(writable, NULL);
+    config.writable = (const char *const *)writable->pdata;
     s->fs = fs_new(&config, &error);
     if (!s->fs) {
         error_setg(errp, "%s", error->message);

@@ -275,7 +275,7 @@ int client_rename(Client *c, const char *from, const char *to, unsigned flags)
 int client_pwrite(Client *c, uint64_t node, const void *data, size_t size,
                   uint64_t offset, uint32_t flags)
 {
-    g_autofree struct fuse_write_in *in = g_malloc0(sizeof(*in) + size);
+    struct fuse_write_in *in = g_malloc0(sizeof(*in) + size);
     int error;
 
     in->offset = offset;
@@ -284,6 +284,7 @@ int client_pwrite(Client *c, uint64_t node, const void *data, size_t size,
     memcpy(in + 1, data, size);
     error =
         client_call(c, FUSE_WRITE, node, in, sizeof(*in) + size, NULL, NULL);
+    g_free(in);
     return error ? error : (int)client_reply(c, fuse_write_out)->size;
 }
 

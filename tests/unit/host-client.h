@@ -36,7 +36,8 @@ typedef struct Client {
     GChecksum *replies; /* everything that it has been told */
 } Client;
 
-#define PATHS(...) ((const char *const[]){ __VA_ARGS__, NULL })
+typedef const char *const Paths[];
+#define PATHS(...) ((Paths){ __VA_ARGS__, NULL })
 
 /* Limits that are left out get their defaults. */
 #define client_new(...) client_new_config(&(FsConfig){ __VA_ARGS__ })

@@ -14,7 +14,7 @@
  */
 #define CHUNK_SIZE (UINT64_C(64) << 20)
 
-#define BUFFER_SIZE (256 * 1024)
+#define BUFFER_SIZE (64 * 1024)
 
 struct FsInput {
     char *path; /* where it was before the guest moved anything */
@@ -81,7 +81,7 @@ void fs_input_list(FsNode *dir)
 static void add_chunk(Fs *fs, FsNode *node, uint64_t offset)
 {
     uint64_t end = MIN(offset + CHUNK_SIZE, node->input->size);
-    g_autofree char *buffer = g_malloc(BUFFER_SIZE);
+    char buffer[BUFFER_SIZE];
 
     add_bytes(node->input, &offset, sizeof(offset));
     while (offset < end) {

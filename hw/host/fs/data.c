@@ -147,8 +147,8 @@ static int write_block(Fs *fs, Block *block, const char *data, size_t size,
 static int copy_from_host(Fs *fs, FsNode *node, Block *block, uint64_t offset)
 {
     size_t size = part_before(node->host_size, offset, BLOCK_SIZE);
-    g_autofree char *data = g_malloc(size);
-    ssize_t got = size ? fs_host_read(fs, node, data, size, offset) : 0;
+    char data[BLOCK_SIZE];
+    ssize_t got = fs_host_read(fs, node, data, size, offset);
 
     return got <= 0 ? got : store(fs, block, data, got, 0);
 }
@@ -157,25 +157,29 @@ static int write_new_block(Fs *fs, FsNode *node, const char *data, size_t size,
                            uint64_t offset)
 {
     size_t start = offset % BLOCK_SIZE;
-    g_autofree Block *block = g_new0(Block, 1);
-    int error = take_slot(fs, &block->slot);
+    uint32_t slot;
+    int error = take_slot(fs, &slot);
+    Block *block;
 
     if (error) {
         return error;
     }
-    if (size < BLOCK_SIZE) {
+    block = g_new0(Block, 1);
+    block->slot = slot;
+    if (size < BLOCK_SIZE && offset - start < node->host_size) {
         error = copy_from_host(fs, node, block, offset - start);
     }
     error = error ?: write_block(fs, block, data, size, start);
     if (error) {
-        g_array_append_val(fs->free_slots, block->slot);
+        g_array_append_val(fs->free_slots, slot);
+        g_free(block);
         return error;
     }
     if (!node->blocks) {
         node->blocks = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     }
     g_hash_table_insert(node->blocks, GSIZE_TO_POINTER(offset / BLOCK_SIZE),
-                        g_steal_pointer(&block));
+                        block);
     return 0;
 }
 

@@ -104,7 +104,7 @@ static FsNode *locate(const FsNode *node, const char **name)
     const FsEntry *entry = node->names.head ? node->names.head->data : NULL;
 
     if (node->commit) {
-        *name = entry ? entry->name : NULL;
+        *name = entry ? entry->name : "";
         return entry ? entry->dir : NULL;
     }
     *name = node->origin_name;

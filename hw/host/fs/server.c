@@ -2,7 +2,7 @@
  * FUSE requests, carried out on the tree
  *
  * Every request costs the guest thousands of instructions, so it is asked to
- * send few.  It caches names, attributes, data and listings for ever, and
+ * send few.  It caches names, attributes, data and listings for long, and
  * learns from ENOSYS not to report an open, a close or a flush.  Writes alone
  * are not cached, so that they outlast a guest that panics.
  *

@@ -159,7 +159,7 @@ typedef struct FsNewNode {
 } FsNewNode;
 
 int fs_create(Fs *fs, FsNode *dir, const char *name, const FsNewNode *spec,
-              FsNode **node);
+              FsNode **result);
 int fs_link(Fs *fs, FsNode *node, FsNode *dir, const char *name);
 int fs_remove(Fs *fs, FsNode *dir, const char *name, bool is_dir);
 int fs_rename(Fs *fs, FsNode *from_dir, const char *from_name, FsNode *to_dir,
@@ -190,6 +190,6 @@ void fs_input_list(FsNode *dir);
 /* The guest is about to read or change these bytes. */
 void fs_input_touch(Fs *fs, FsNode *node, uint64_t offset, uint64_t size);
 void fs_input_truncate(FsNode *node, uint64_t size);
-void fs_input_free(void *input);
+void fs_input_free(void *opaque);
 
 #endif
