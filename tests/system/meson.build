@@ -19,6 +19,9 @@ test('runner',
                 'runner-streams.c', 'runner-terminal.c',
                 dependencies: harness),
      suite: 'system', timeout: 0)
+test('runner-large',
+     executable('runner-large', 'runner-large.c', dependencies: harness),
+     suite: 'long', timeout: 0)
 
 # Guests that start without the runner.
 bare = declare_dependency(

@@ -98,14 +98,26 @@ Test(command, machine_options_reach_the_guest)
     assert_prints(run, "3\na,b=\"c d\"\n1\n4");
 }
 
-Test(command, parallel_mode)
+Test(command, parallel_mode_counts_exactly)
 {
-    g_autoptr(Run) run = vpmu_run(.args = ARGS("--mode", "parallel", "--cpus",
-                                               "2", "sh", "-c", "nproc; cat"),
-                                  .input = "in\n", .report = true);
+    static const char script[] =
+        "cat; for cpu in 0 1; do\n"
+        "    taskset -c $cpu perf stat -x, -e instructions:u $0 2>&1 &\n"
+        "done | cut -d, -f1";
 
-    assert_prints(run, "2\nin\n");
-    cr_assert_not(json_object_get_boolean_member(run->report, "repeatable"));
+    /* The second time, from a snapshot. */
+    for (int i = 0; i < 2; i++) {
+        g_autoptr(Run) run =
+            vpmu_run(.args = ARGS("--mode", "parallel", "--cpus", "2", "sh",
+                                  "-c", script, guest_program("loop")),
+                     .input = "in\n", .report = true);
+
+        assert_prints(run, "in\n2000004\n2000004\n");
+        cr_assert_not(
+            json_object_get_boolean_member(run->report, "repeatable"));
+        cr_assert(i == 0 ||
+                  json_object_get_boolean_member(run->report, "cached-boot"));
+    }
 }
 
 Test(command, piped_script_runs_in_a_shell)
@@ -125,13 +137,17 @@ Test(command, survives_killing_everything)
     assert_prints(run, "alive\n");
 }
 
-Test(command, debian_kernel_loads_its_modules)
+Test(command, debian_kernel_loads_its_modules_and_counts)
 {
     g_autoptr(Run) run = host_shell(
         "echo in | vpmu run --kernel $BUILD/tests/debian-kernel/boot/vmlinuz-* "
-        "-- sh -c 'cat; grep -Eo \"^(cuse|virtiofs) \" /proc/modules' | sort");
+        "--env LOOP=$BUILD/tests/guest/loop -- sh -c '\n"
+        "    cat; grep -Eo \"^(cuse|virtiofs) \" /proc/modules | sort\n"
+        "    perf stat -x, -e instructions:u,r01c4:u $LOOP 2>&1 | cut -d, -f1\n"
+        "    perf record -q -e instructions:u -c 100000 $LOOP\n"
+        "    perf script | wc -l'");
 
-    assert_prints(run, "cuse \nin\nvirtiofs \n");
+    assert_prints(run, "in\ncuse \nvirtiofs \n2000004\n1000000\n20\n");
 }
 
 Test(command, missing_module_is_named)

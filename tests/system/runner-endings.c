@@ -6,8 +6,7 @@
 
 #include "tests/system/harness.h"
 
-/* Leaves $runner and $qemu in the middle of a command that says "y" for ever.
- */
+/* Leaves $runner and $qemu in the middle of saying "y" for ever. */
 #define START_YES                                               \
     "set -m; mkfifo $OUTSIDE/pipe; mkdir tmp\n"                 \
     "TMPDIR=$PWD/tmp vpmu run yes >$OUTSIDE/pipe & runner=$!\n" \
@@ -91,6 +90,16 @@ Test(endings, panic_while_booting)
         vpmu_run(.args = ARGS("--append", "rdinit=/nowhere", "true"));
 
     assert_status(run, 255);
+    assert_contains(run->err, "vpmu: the guest panicked while booting");
+}
+
+Test(endings, panic_too_early_to_reboot)
+{
+    g_autoptr(Run) run =
+        vpmu_run(.args = ARGS("--cpus", "200", "--append", "mem=64M", "true"));
+
+    assert_status(run, 255);
+    assert_contains(run->err, "cannot initialize percpu area");
     assert_contains(run->err, "vpmu: the guest panicked while booting");
 }
 

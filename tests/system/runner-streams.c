@@ -34,7 +34,7 @@ Test(streams, stdin_behaves_like_a_pipe)
         "for c in 'diff - n' 'cmp -s - n' 'tail -n1' 'tail -c6' 'wc -c' \\\n"
         "  'tail -c +72880' 'dd bs=1 skip=5 count=9 status=none' \\\n"
         "  'cat /dev/stdin | tail -n1' \\\n"
-        "  'head -c 70000 >/dev/null; while read x; do echo $x; done'; do\n"
+        "  'head -c 72000 >/dev/null; while read x; do echo $x; done'; do\n"
         "    vpmu run bash -c \"$c\" <n >$OUTSIDE/got\n"
         "    cat n | bash -c \"$c\" | cmp - $OUTSIDE/got || echo $c\n"
         "done");
@@ -76,12 +76,12 @@ Test(streams, closed_stdin_is_empty)
 Test(streams, dialogue)
 {
     g_autoptr(Run) run = host_shell(
-        "coproc vpmu run sh -c 'while read x; do echo $((x * 2)); done'\n"
-        "x=1; for i in 1 2 3; do\n"
+        "coproc vpmu run sh -c 'while read x; do echo $((x + 2)); done'\n"
+        "x=1; for i in {1..1024}; do\n"
         "    echo $x >&${COPROC[1]}; read x <&${COPROC[0]}\n"
         "done; exec {COPROC[1]}>&-; wait; echo $x");
 
-    assert_prints(run, "8\n");
+    assert_prints(run, "2049\n");
 }
 
 Test(streams, closed_output_acts_as_sigpipe)

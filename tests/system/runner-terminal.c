@@ -86,6 +86,13 @@ Test(terminal, idle_time_is_real)
     expect("restored, status 124.");
 }
 
+Test(terminal, shares_its_snapshot_with_commands)
+{
+    begin("vpmu run true; vpmu run -v --tty true");
+    expect("vpmu: restored /");
+    expect("restored, status 0.");
+}
+
 Test(terminal, escape_keys_end_the_session)
 {
     begin("vpmu run --tty sh -c 'echo ready; sleep 999'");

@@ -57,6 +57,7 @@ Test(machine, bad_options_are_named)
         { { .memory = "1.5G" }, "--memory" },
         { { .memory = "63M" }, "--memory" },
         { { .memory = "513G" }, "--memory" },
+        { { .memory = "64M", .cpus = "200" }, "for --cpus 200 from 263M" },
         { { .memory = "-1" }, "--memory" },
         { { .memory = "17179869185G" }, "--memory" },
         { { .pmu = "" }, "--pmu" },

@@ -12,7 +12,12 @@
 #include "tools/vpmu/signals.h"
 
 #define CONSOLE_KEPT    (64 * KiB)
-#define CONSOLE_POLL_US (100 * G_TIME_SPAN_MILLISECOND)
+#define CONSOLE_POLL_US (200 * G_TIME_SPAN_MILLISECOND)
+
+/* Unlike a pvpanic device, these need no driver in the guest. */
+#define PANIC_BEGINS "Kernel panic - not syncing"
+/* A kernel that spins instead of rebooting: told to, or too early to know. */
+#define PANIC_ENDS "---[ end " PANIC_BEGINS
 
 typedef struct Guest {
     const Plan *plan;
@@ -21,6 +26,7 @@ typedef struct Guest {
     Emulator *emulator;
     Streams *streams;
     int64_t next_console_poll;
+    bool panicked;
 } Guest;
 
 void plan_clear(Plan *plan)
@@ -86,13 +92,14 @@ static bool read_console(Guest *g, GError **error)
     if (console->len > CONSOLE_KEPT) {
         g_string_erase(console, 0, (gssize)(console->len - CONSOLE_KEPT));
     }
+    g->panicked = g->panicked || strstr(console->str, PANIC_ENDS);
     g->next_console_poll = g_get_monotonic_time() + CONSOLE_POLL_US;
     return true;
 }
 
 static bool has_stopped(const Guest *g)
 {
-    return g->emulator->shutdown_reason || g->emulator->stuck;
+    return g->emulator->shutdown_reason || g->emulator->stuck || g->panicked;
 }
 
 static bool start_command(Guest *g, GError **error)
@@ -108,12 +115,12 @@ static bool serve(Guest *g, GError **error)
         struct pollfd fds[1 + STREAMS_POLL_FDS] = {
             { .fd = g->emulator->monitor, .events = POLLIN },
         };
-        int wait_ms = g->plan->verbose ? CONSOLE_POLL_US / 1000 : -1;
         bool stopped = has_stopped(g);
         int ready;
 
         streams_prepare(g->streams, fds + 1);
-        ready = poll(fds, G_N_ELEMENTS(fds), stopped ? 0 : wait_ms);
+        ready =
+            poll(fds, G_N_ELEMENTS(fds), stopped ? 0 : CONSOLE_POLL_US / 1000);
         if (ready < 0 && errno != EINTR) {
             return fail_errno(error, "cannot wait for the guest");
         }
@@ -124,8 +131,7 @@ static bool serve(Guest *g, GError **error)
             (fds[0].revents && !emulator_receive(g->emulator, error))) {
             return false;
         }
-        if (g->plan->verbose &&
-            g_get_monotonic_time() >= g->next_console_poll &&
+        if (g_get_monotonic_time() >= g->next_console_poll &&
             !read_console(g, error)) {
             return false;
         }
@@ -191,8 +197,7 @@ static bool conclude(Guest *g, GError **error)
         outcome->status = STATUS_TIMEOUT;
     } else if (!g_strcmp0(g->emulator->shutdown_reason, "host-signal")) {
         return fail(error, "the emulator was ended by a signal");
-    } else if (strstr(outcome->console->str, "Kernel panic - not syncing")) {
-        /* Unlike a pvpanic device, this needs no driver in the guest. */
+    } else if (strstr(outcome->console->str, PANIC_BEGINS)) {
         outcome->ending = ENDING_PANIC;
     } else if (g->emulator->stuck) {
         outcome->ending = ENDING_STUCK;
@@ -223,7 +228,13 @@ bool guest_run(const Plan *plan, Outcome *outcome, GError **error)
         return false;
     }
     streams = streams_new(emulator->streams, &config);
-    guest = (Guest){ plan, outcome, boot, emulator, streams, 0 };
+    guest = (Guest){ .plan = plan,
+                     .outcome = outcome,
+                     .boot = boot,
+                     .emulator = emulator,
+                     .streams = streams,
+                     .next_console_poll =
+                         g_get_monotonic_time() + CONSOLE_POLL_US };
     if (!serve(&guest, error) || !collect(&guest, error)) {
         return false;
     }

@@ -9,7 +9,8 @@
 #define MAX_CPUS       512
 #define MAX_XAPIC_CPUS 255
 
-#define MIN_MEMORY (64 * MiB)
+#define MIN_MEMORY         (64 * MiB)
+#define MIN_MEMORY_PER_CPU MiB
 /* With the PCI hole, this still fits TCG's 40 physical address bits. */
 #define MAX_MEMORY     (512 * GiB)
 #define BASE_MEMORY    GiB
@@ -85,6 +86,7 @@ static bool parse_number(const char *option, const char *text, uint64_t min,
 static bool parse_memory(Machine *machine, const char *text, GError **error)
 {
     char *unit;
+    uint64_t min = MIN_MEMORY + (machine->cpus - 1) * MIN_MEMORY_PER_CPU;
     uint64_t number, scale = 0;
 
     if (!text) {
@@ -98,12 +100,12 @@ static bool parse_memory(Machine *machine, const char *text, GError **error)
         scale = GiB;
     }
     if (!g_uint64_checked_mul(&machine->memory, number, scale) ||
-        machine->memory < MIN_MEMORY || machine->memory > MAX_MEMORY) {
+        machine->memory < min || machine->memory > MAX_MEMORY) {
         return fail(error,
-                    "--memory must be a whole number of M or G, from %uM to "
-                    "%uG, not '%s'",
-                    (unsigned)(MIN_MEMORY / MiB), (unsigned)(MAX_MEMORY / GiB),
-                    text);
+                    "--memory must be a whole number of M or G, for --cpus %u "
+                    "from %uM to %uG, not '%s'",
+                    machine->cpus, (unsigned)(min / MiB),
+                    (unsigned)(MAX_MEMORY / GiB), text);
     }
     return true;
 }
@@ -221,7 +223,7 @@ bool machine_needs_iommu(const Machine *machine)
 
 char *machine_kernel_arguments(const Machine *machine)
 {
-    GString *text = g_string_new("console=ttyS0 quiet");
+    GString *text = g_string_new("console=ttyS0 quiet earlyprintk=ttyS0");
 
     /* A panic resets the machine, which the runner sees. */
     g_string_append(text, " panic=-1");
