@@ -102,8 +102,9 @@ Test(command, parallel_mode_counts_exactly)
 {
     static const char script[] =
         "cat; for cpu in 0 1; do\n"
-        "    taskset -c $cpu perf stat -x, -e instructions:u $0 2>&1 &\n"
-        "done | cut -d, -f1";
+        "    taskset -c $cpu perf stat -x, -e instructions:u $0 2>&1 |\n"
+        "        cut -d, -f1 &\n"
+        "done; wait";
 
     /* The second time, from a snapshot. */
     for (int i = 0; i < 2; i++) {
@@ -180,6 +181,19 @@ Test(usage, dry_run_only_prints)
         "printf '%s\\n' \"$@\" | grep -c \"a'b c$\\|^-sandbox$\"; ls");
 
     assert_prints(run, "2\n");
+}
+
+Test(usage, kernel_flavour_is_found_or_asked_for)
+{
+    g_autoptr(Run) run = host_shell(
+        "mkdir -p build/guest kernel/configs; touch kernel/configs/new.config\n"
+        "cp $BUILD/vpmu build; ln -s $BUILD/guest/{init,bin} build/guest\n"
+        "build/vpmu run --kernel new true 2>&1 || echo $?\n"
+        "ln -s $BUILD/guest/kernel-stock build/guest/kernel-new\n"
+        "build/vpmu run --kernel new --dry-run | grep -o build/guest/kernel-new");
+
+    assert_prints(run, "vpmu: the new kernel is not built; run "
+                       "\"make kernel-new\"\n125\nbuild/guest/kernel-new\n");
 }
 
 Test(usage, mistakes_are_explained)

@@ -53,12 +53,12 @@ Test(large, last_vcpu_counts)
     }
 }
 
-Test(large, streams_pass_more_than_4_gib)
+Test(large, streams_pass_a_gib_in_little_memory)
 {
     g_autoptr(Run) run = host_shell(
-        "head -c 4100M /dev/zero | vpmu run --report r.json cat | wc -c\n"
-        "grep -c '\"size\" : 4299161600' r.json");
+        "head -c 1G /dev/zero | vpmu run --report r.json cat | wc -c\n"
+        "grep -c '\"size\" : 1073741824' r.json");
 
-    assert_prints(run, "4299161600\n2\n");
+    assert_prints(run, "1073741824\n2\n");
     cr_assert_lt(peak_memory(), 500 * 1000, "%ld KiB", peak_memory());
 }

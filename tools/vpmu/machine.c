@@ -42,7 +42,7 @@ void machine_options_add(MachineOptions *options, GOptionContext *context)
           "Guest memory, such as 512M or 4G (1G, more for many vCPUs)",
           "SIZE" },
         { "kernel", 0, 0, text, &options->kernel,
-          "patched, stock, or a bzImage or PVH vmlinux (patched)", "KERNEL" },
+          "A flavour such as stock, or a kernel's path (patched)", "KERNEL" },
         { "append", 0, 0, text, &options->append, "More kernel arguments",
           "ARGS" },
         { "pmu", 0, 0, text, &options->pmu, "skylake[,counters=N][,width=N]",
@@ -178,14 +178,27 @@ static bool parse_mode(Machine *machine, const MachineOptions *options,
                         error);
 }
 
-static void find_kernel(Machine *machine, const char *name)
+static bool is_installed(const char *name)
+{
+    g_autofree char *path = installed_path(name);
+
+    return g_file_test(path, G_FILE_TEST_IS_REGULAR);
+}
+
+/* @name is one of our flavours, or else a path. */
+static bool find_kernel(Machine *machine, const char *name, GError **error)
 {
     g_autofree char *image = g_strconcat("guest/kernel-", name, NULL);
+    g_autofree char *config =
+        g_strconcat("../kernel/configs/", name, ".config", NULL);
 
-    machine->own_kernel =
-        g_str_equal(name, "patched") || g_str_equal(name, "stock");
+    machine->own_kernel = g_str_equal(name, "patched") ||
+                          g_str_equal(name, "stock") || is_installed(image);
     machine->kernel =
         machine->own_kernel ? installed_path(image) : g_strdup(name);
+    return machine->own_kernel || strchr(name, '/') || !is_installed(config) ||
+           fail(error, "the %s kernel is not built; run \"make kernel-%s\"",
+                name, name);
 }
 
 bool machine_init(Machine *machine, const MachineOptions *options,
@@ -198,8 +211,9 @@ bool machine_init(Machine *machine, const MachineOptions *options,
         return false;
     }
     *machine = (Machine){ .cpus = cpus, .append = g_strdup(options->append) };
-    find_kernel(machine, options->kernel ? options->kernel : "patched");
-    if (!parse_memory(machine, options->memory, error) ||
+    if (!find_kernel(machine, options->kernel ? options->kernel : "patched",
+                     error) ||
+        !parse_memory(machine, options->memory, error) ||
         !parse_pmu(machine, options->pmu, error) ||
         !parse_mode(machine, options, error)) {
         return false;
