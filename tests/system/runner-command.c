@@ -227,3 +227,11 @@ Test(usage, mistakes_are_explained)
         cr_assert_str_empty(run->out);
     }
 }
+
+Test(command, perf_finds_its_tips)
+{
+    g_autoptr(Run) run = guest_shell("perf record -q true; perf report");
+
+    assert_status(run, 0);
+    assert_contains(run->out, "# (Tip: ");
+}

@@ -47,35 +47,45 @@ static void add_entry(GString *archive, const char *name, mode_t mode,
     append_padded(archive, data, size);
 }
 
-static bool add_file(GString *archive, const char *name, const char *path,
-                     GError **error)
+static bool add_file(GString *archive, const char *name, mode_t mode,
+                     const char *path, GError **error)
 {
     g_autoptr(GBytes) contents = map_file(path, error);
 
     if (contents) {
-        add_entry(archive, name, S_IFREG | 0755,
+        add_entry(archive, name, S_IFREG | mode,
                   g_bytes_get_data(contents, NULL), g_bytes_get_size(contents));
     }
     return contents != NULL;
 }
 
-GBytes *initramfs_build(const char *init, const char *perf, GStrv modules,
-                        GError **error)
+GBytes *initramfs_build(GStrv modules, GError **error)
 {
+    static const struct {
+        const char *name, *source;
+        mode_t mode;
+    } own[] = {
+        { "init", "guest/init", 0755 },
+        { INITRAMFS_TOOLS "/perf", "guest/bin/perf", 0755 },
+        { INITRAMFS_TOOLS "/tips.txt", "guest/bin/tips.txt", 0644 },
+    };
     g_autoptr(GString) archive = g_string_new(NULL);
 
     add_entry(archive, INITRAMFS_MODULES, S_IFDIR | 0755, "", 0);
     add_entry(archive, INITRAMFS_TOOLS, S_IFDIR | 0755, "", 0);
-    if (!add_file(archive, "init", init, error) ||
-        !add_file(archive, INITRAMFS_TOOLS "/perf", perf, error)) {
-        return NULL;
+    for (size_t i = 0; i < G_N_ELEMENTS(own); i++) {
+        g_autofree char *path = installed_path(own[i].source);
+
+        if (!add_file(archive, own[i].name, own[i].mode, path, error)) {
+            return NULL;
+        }
     }
     for (unsigned i = 0; modules[i]; i++) {
         g_autofree char *base = g_path_get_basename(modules[i]);
         g_autofree char *name =
             g_strdup_printf(INITRAMFS_MODULES "/%03u-%s", i, base);
 
-        if (!add_file(archive, name, modules[i], error)) {
+        if (!add_file(archive, name, 0644, modules[i], error)) {
             return NULL;
         }
     }

@@ -143,8 +143,6 @@ static bool plan_job(Plan *plan, const RunOptions *o, GError **error)
 
 static bool make_plan(Plan *plan, const RunOptions *o, GError **error)
 {
-    g_autofree char *init = installed_path("guest/init");
-    g_autofree char *perf = installed_path("guest/bin/perf");
     g_auto(GStrv) modules = NULL;
 
     if (!machine_init(&plan->machine, &o->machine, error) ||
@@ -159,8 +157,7 @@ static bool make_plan(Plan *plan, const RunOptions *o, GError **error)
     plan->input = input_new(STDIN_FILENO);
 
     modules = kernel_modules(plan->machine.kernel, error);
-    plan->initramfs =
-        modules ? initramfs_build(init, perf, modules, error) : NULL;
+    plan->initramfs = modules ? initramfs_build(modules, error) : NULL;
     return plan->initramfs != NULL;
 }
 
