@@ -34,7 +34,7 @@ Test(cache, cached_run_is_identical)
 Test(cache, damaged_entries_are_rebuilt)
 {
     g_autoptr(Run) run = host_shell(
-        PRELUDE "go; entry=$(echo $boots/*)\n"
+        PRELUDE "go; entry=$(find $boots -type f)\n"
                 "printf damage | dd of=$entry bs=1M seek=20 conv=notrunc "
                 "status=none\n"
                 "go; truncate -s -1 $entry; go; go; digests");
@@ -63,10 +63,32 @@ Test(cache, concurrent_runs_agree)
 
 Test(cache, failing_to_save_costs_nothing)
 {
-    /* A limit on file size fails a write midway, as a full disk does. */
     g_autoptr(Run) run =
         host_shell(PRELUDE "(ulimit -f 20000; go); ls -A $boots\n"
                            "rmdir $boots; touch $boots; go; digests");
 
     assert_prints(run, "miss\nmiss\n1\n");
+}
+
+Test(cache, full_disk_harms_no_run)
+{
+    g_autoptr(Run) probe =
+        host_shell("unshare -rm mount -t tmpfs none $OUTSIDE");
+    g_autoptr(Run) run = NULL;
+
+    if (probe->status) {
+        cr_skip_test("a small tmpfs needs user namespaces");
+    }
+    /* Then with room for the snapshot, but not for one more page. */
+    run = host_shell(
+        "unshare -rm bash -e <<'END'\n"
+        "export XDG_CACHE_HOME=$OUTSIDE\n"
+        "mount -t tmpfs -o size=20M none $OUTSIDE\n"
+        "vpmu run ls -A $OUTSIDE/vpmu/boots\n"
+        "mount -t tmpfs -o size=100M none $OUTSIDE\n"
+        "vpmu run true; cat /dev/zero >$OUTSIDE/fill 2>/dev/null || :\n"
+        "vpmu run -v true 2>&1 | grep -c ' restored /'\n"
+        "vpmu run dd if=/dev/zero of=/run/a bs=1M count=100 status=none\n"
+        "END");
+    assert_prints(run, "1\n");
 }
