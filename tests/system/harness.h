@@ -16,7 +16,8 @@
 #include <json-glib/json-glib.h>
 #include <stdint.h>
 
-#define ARGS(...) ((const char *const[]){ __VA_ARGS__, NULL })
+typedef const char *const Words[];
+#define ARGS(...) ((Words){ __VA_ARGS__, NULL })
 
 typedef struct RunSpec {
     const char *const *args; /* what follows "vpmu run" */

@@ -78,7 +78,7 @@ Test(command, system_is_ready)
     g_autoptr(Run) run = guest_shell(
         "stat -fc %T /sys/fs/cgroup /sys/kernel/tracing /sys/kernel/debug "
         "/dev/pts /dev/shm /run; cat /sys/class/net/lo/flags;"
-        "cut -c1-3 /sys/devices/system/clocksource/*0/current_clocksource;"
+        "cut -c1-3 /sys/devices/system/clocksource/c*0/current_clocksource;"
         "grep -m1 -o 'hres_active *: .' /proc/timer_list | tr -d ' '");
 
     assert_prints(run, "cgroup2fs\ntracefs\ndebugfs\ndevpts\ntmpfs\ntmpfs\n"
@@ -143,12 +143,12 @@ Test(command, debian_kernel_loads_its_modules_and_counts)
     g_autoptr(Run) run = host_shell(
         "echo in | vpmu run --kernel $BUILD/tests/debian-kernel/boot/vmlinuz-* "
         "--env LOOP=$BUILD/tests/guest/loop -- sh -c '\n"
-        "    cat; grep -Eo \"^(cuse|virtiofs) \" /proc/modules | sort\n"
+        "    cat; grep -Eo \"^(cuse|virtiofs)\\>\" /proc/modules | sort\n"
         "    perf stat -x, -e instructions:u,r01c4:u $LOOP 2>&1 | cut -d, -f1\n"
         "    perf record -q -e instructions:u -c 100000 $LOOP\n"
         "    perf script | wc -l'");
 
-    assert_prints(run, "in\ncuse \nvirtiofs \n2000004\n1000000\n20\n");
+    assert_prints(run, "in\ncuse\nvirtiofs\n2000004\n1000000\n20\n");
 }
 
 Test(command, missing_module_is_named)

@@ -133,7 +133,7 @@ Test(endings, console_is_shown_only_when_asked_and_made_printable)
 
 Test(endings, garbled_result_is_refused)
 {
-    g_autoptr(Run) run = guest_shell("for fd in /proc/1/fd/*; do\n"
+    g_autoptr(Run) run = guest_shell("for fd in /proc/1/fd/[0-9]*; do\n"
                                      "    case $(readlink $fd) in\n"
                                      "    */status) echo junk >$fd\n"
                                      "    esac\n"

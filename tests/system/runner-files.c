@@ -21,7 +21,7 @@ Test(files, other_changes_are_discarded_with_a_word)
     g_autoptr(Run) run = host_shell(
         "echo old >$OUTSIDE/a\n"
         "vpmu run sh -c \"cd $OUTSIDE; echo new >a; touch b; cat a\" 2>&1 |\n"
-        "    sed s,$OUTSIDE,DIR,g; cat $OUTSIDE/*");
+        "    sed s,$OUTSIDE,DIR,g; cat $OUTSIDE/?");
 
     assert_prints(run, "new\n"
                        "vpmu: discarded DIR/a and 1 more; to keep it, add "

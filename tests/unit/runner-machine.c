@@ -9,13 +9,19 @@
 #include "tools/vpmu/job.h"
 #include "tools/vpmu/qemu-args.h"
 
-#define MACHINE(name, ...)        \
-    g_auto(Machine) name = { 0 }; \
-    cr_assert(machine_init(&(name), &(MachineOptions){ __VA_ARGS__ }, NULL))
+static Machine make(MachineOptions options)
+{
+    Machine machine = { 0 };
+
+    cr_assert(machine_init(&machine, &options, NULL));
+    return machine;
+}
+
+#define MAKE(...) make((MachineOptions){ __VA_ARGS__ })
 
 Test(machine, default_is_one_vcpu_in_lockstep)
 {
-    MACHINE(machine, NULL);
+    g_auto(Machine) machine = MAKE(NULL);
 
     cr_assert_eq(machine.cpus, 1);
     cr_assert_eq(machine.memory, GiB);
@@ -25,9 +31,9 @@ Test(machine, default_is_one_vcpu_in_lockstep)
 
 Test(machine, memory_is_given_or_grows_with_the_vcpus)
 {
-    MACHINE(bare, .memory = "300");
-    MACHINE(large, .memory = "4g");
-    MACHINE(many, .cpus = "512");
+    g_auto(Machine) bare = MAKE(.memory = "300");
+    g_auto(Machine) large = MAKE(.memory = "4g");
+    g_auto(Machine) many = MAKE(.cpus = "512");
 
     cr_assert_eq(bare.memory, 300 * MiB);
     cr_assert_eq(large.memory, 4 * GiB);
@@ -36,8 +42,8 @@ Test(machine, memory_is_given_or_grows_with_the_vcpus)
 
 Test(machine, only_wide_apic_ids_need_an_iommu)
 {
-    MACHINE(narrow, .cpus = "255");
-    MACHINE(wide, .cpus = "256");
+    g_auto(Machine) narrow = MAKE(.cpus = "255");
+    g_auto(Machine) wide = MAKE(.cpus = "256");
 
     cr_assert_not(machine_needs_iommu(&narrow));
     cr_assert(machine_needs_iommu(&wide));
@@ -96,8 +102,8 @@ Test(machine, command_line_survives_a_shell)
 
 Test(job, perf_stays_first_on_the_path)
 {
-    g_auto(GStrv) env = job_environment(
-        "/d", false, (char *[]){ "PATH=/x", "A=1", "A=2=3", NULL }, NULL);
+    g_auto(GStrv) env =
+        job_environment("/d", false, STRV("PATH=/x", "A=1", "A=2=3"), NULL);
 
     cr_assert_str_eq(g_environ_getenv(env, "PATH"), "/run/vpmu:/x");
     cr_assert_str_eq(g_environ_getenv(env, "A"), "2=3");
@@ -108,8 +114,7 @@ Test(job, records_keep_empty_strings)
 {
     static const char expected[] = "ax\0a\0eA=\0d/d\0t";
     g_autoptr(GBytes) job =
-        job_encode((char *[]){ "x", "", NULL }, (char *[]){ "A=", NULL }, "/d",
-                   true, true);
+        job_encode(STRV("x", ""), STRV("A="), "/d", true, true);
 
     cr_assert_eq(g_bytes_get_size(job), sizeof(expected));
     cr_assert_arr_eq(g_bytes_get_data(job, NULL), expected, sizeof(expected));

@@ -10,9 +10,9 @@
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
 
+#include <ctype.h>
 #include <dirent.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
@@ -23,6 +23,16 @@
 #define NS_PER_S     1000000000LL
 #define NEVER_NS     (NS_PER_S * 60 * 60 * 24 * 365 * 100)
 
+static uint64_t leading_digits(const char *text)
+{
+    uint64_t number = 0;
+
+    while (isdigit((unsigned char)*text)) {
+        number = number * 10 + (*text++ - '0');
+    }
+    return number;
+}
+
 /* A number that changes whenever a process of the command's runs. */
 static uint64_t activity(void)
 {
@@ -30,7 +40,7 @@ static uint64_t activity(void)
     uint64_t sum = 0;
 
     for (struct dirent *entry; proc && (entry = readdir(proc));) {
-        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+        pid_t pid = (pid_t)leading_digits(entry->d_name);
         struct timespec used;
         clockid_t clock;
 
@@ -72,7 +82,7 @@ static bool may_have_timer(void)
         const char *left = strstr(line, label);
 
         found = left && !housekeeping &&
-                strtoll(left + strlen(label), NULL, 10) < NEVER_NS;
+                leading_digits(left + strlen(label)) < NEVER_NS;
         housekeeping = names_housekeeping(line);
     }
     if (list) {

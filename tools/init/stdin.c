@@ -150,17 +150,16 @@ static void *serve_seeks(void *unused)
  */
 static void refuse_seeks(void)
 {
-#define REQUIRE(field, value, to_end)                                         \
-    BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field)), \
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, 0, to_end)
     static struct sock_filter code[] = {
-        REQUIRE(arch, AUDIT_ARCH_X86_64, 5),
-        REQUIRE(nr, SYS_lseek, 3),
-        REQUIRE(args[0], STDIN_FILENO, 1),
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, arch)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, AUDIT_ARCH_X86_64, 0, 5),
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_lseek, 0, 3),
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, STDIN_FILENO, 0, 1),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_USER_NOTIF),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
     };
-#undef REQUIRE
     struct sock_fprog program = { ARRAY_SIZE(code), code };
 
     listener = (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,

@@ -20,8 +20,8 @@ static bool mounted;
 
 void streams_mount(void)
 {
-    static const char *const paths[] = {
-#define STREAM_PATH(id, name, live) [id] = STREAMS_PATH "/" name,
+    static const char paths[][32] = {
+#define STREAM_PATH(id, name, live) [id] = { STREAMS_PATH "/" name },
         VPMU_STREAMS(STREAM_PATH)
 #undef STREAM_PATH
     };
@@ -74,33 +74,37 @@ static char *read_to_end(int fd, size_t *size)
     return data;
 }
 
-/* The strings of the records that bear @tag, and a NULL. */
-static char **collect(char *records, size_t size, JobTag tag)
-{
-    char **strings = xrealloc(NULL, (size / 2 + 1) * sizeof(*strings));
-    size_t count = 0;
-
-    for (char *r = records; r < records + size; r += strlen(r) + 1) {
-        if (r[0] == (char)tag) {
-            strings[count++] = r + 1;
-        }
-    }
-    strings[count] = NULL;
-    return strings;
-}
-
 void job_read(Job *job)
 {
-    size_t size;
-    char *records = read_to_end(fds[VPMU_STREAM_JOB], &size);
+    static char *records; /* the job points into it for good */
+    size_t size, argc = 0, envc = 0;
 
+    records = read_to_end(fds[VPMU_STREAM_JOB], &size);
+    /* A record has at least two bytes. */
     *job = (Job){
-        .argv = collect(records, size, JOB_ARGUMENT),
-        .envp = collect(records, size, JOB_ENVIRONMENT),
-        .directory = *collect(records, size, JOB_DIRECTORY),
-        .terminal = *collect(records, size, JOB_TERMINAL) != NULL,
-        .closed = *collect(records, size, JOB_CLOSED) != NULL,
+        .argv = xrealloc(NULL, (size / 2 + 1) * sizeof(char *)),
+        .envp = xrealloc(NULL, (size / 2 + 1) * sizeof(char *)),
     };
+    for (char *r = records; r < records + size; r += strlen(r) + 1) {
+        switch (r[0]) {
+        case JOB_ARGUMENT:
+            job->argv[argc++] = r + 1;
+            break;
+        case JOB_CLOSED:
+            job->closed = true;
+            break;
+        case JOB_DIRECTORY:
+            job->directory = r + 1;
+            break;
+        case JOB_ENVIRONMENT:
+            job->envp[envc++] = r + 1;
+            break;
+        case JOB_TERMINAL:
+            job->terminal = true;
+            break;
+        }
+    }
+    job->argv[argc] = job->envp[envc] = NULL;
 }
 
 void job_finish(const JobResult *result)

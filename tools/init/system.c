@@ -29,7 +29,7 @@ static void load_modules(void)
 {
     glob_t modules;
 
-    if (glob("/" INITRAMFS_MODULES "/*", 0, NULL, &modules)) {
+    if (glob("/" INITRAMFS_MODULES "/?*", 0, NULL, &modules)) {
         return;
     }
     for (char **path = modules.gl_pathv; *path; path++) {

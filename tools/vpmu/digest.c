@@ -30,8 +30,9 @@ char *digest_to_string(const Digest *digest)
 
 char *digest_of(const void *data, size_t size)
 {
-    g_autofree Digest *digest = digest_new();
+    Digest digest;
 
-    sha256_update(digest, size, data);
-    return digest_to_string(digest);
+    sha256_init(&digest);
+    sha256_update(&digest, size, data);
+    return digest_to_string(&digest);
 }

@@ -78,7 +78,7 @@ Emulator *emulator_start(const Machine *machine, const Share *share,
 {
     g_auto(GStrv) common = qemu_arguments(machine, share);
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-    g_autoptr(Emulator) e = g_new(Emulator, 1);
+    Emulator *e = g_new(Emulator, 1);
     g_auto(GStrv) argv = NULL;
 
     *e = (Emulator){ .monitor = -1,
@@ -92,8 +92,11 @@ Emulator *emulator_start(const Machine *machine, const Share *share,
                                 "migration.x-map-file=on", NULL);
     }
     argv = g_strv_builder_end(builder);
-    return spawn(e, argv, initramfs, snapshot, error) ? g_steal_pointer(&e) :
-                                                        NULL;
+    if (!spawn(e, argv, initramfs, snapshot, error)) {
+        emulator_free(e);
+        return NULL;
+    }
+    return e;
 }
 
 bool emulator_await(Emulator *e, GError **error)

@@ -24,7 +24,7 @@ static void tell_discarded(GStrv paths)
     }
     /* Sorting puts a new directory before its contents. */
     directory = g_path_get_dirname(paths[0]);
-    quoted = shell_join((char *[]){ directory, NULL });
+    quoted = shell_join(STRV(directory));
     others = count > 1 ? g_strdup_printf(" and %u more", count - 1) : NULL;
     notice("discarded %s%s; to keep it, add --rwdir %s", paths[0],
            others ? others : "", quoted);

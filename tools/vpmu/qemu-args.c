@@ -20,8 +20,7 @@ static G_GNUC_PRINTF(3, 4) void add(GStrvBuilder *args, const char *option,
     g_strv_builder_add_many(args, option, value, NULL);
 }
 
-/* qboot is quicker, but Linux uses wide APIC IDs only if it starts with them.
- */
+/* qboot is quicker, but does not turn on the x2APIC that wide IDs need. */
 const char *qemu_firmware(const Machine *machine)
 {
     return machine_needs_iommu(machine) ? "/usr/share/seabios/bios-256k.bin" :

@@ -47,14 +47,15 @@ static bool open_destination(ReportFile *file)
 
 ReportFile *report_file_new(const char *path, GError **error)
 {
-    g_autoptr(ReportFile) file = g_new(ReportFile, 1);
+    ReportFile *file = g_new(ReportFile, 1);
 
     *file = (ReportFile){ .path = g_strdup(path), .fd = -1 };
     if (!open_destination(file)) {
         fail_errno(error, "cannot write the report '%s'", path);
+        report_file_free(file);
         return NULL;
     }
-    return g_steal_pointer(&file);
+    return file;
 }
 
 void report_file_free(ReportFile *file)
@@ -144,8 +145,7 @@ JsonObject *report_begin(const Plan *plan, GStrv command, GError **error)
     return g_steal_pointer(&report);
 }
 
-static void copy_members(JsonObject *to, JsonObject *from,
-                         const char *const *names)
+static void copy_members(JsonObject *to, JsonObject *from, GStrv names)
 {
     for (; *names; names++) {
         json_object_set_member(to, *names,
@@ -153,8 +153,7 @@ static void copy_members(JsonObject *to, JsonObject *from,
     }
 }
 
-#define COPY_MEMBERS(to, from, ...) \
-    copy_members(to, from, (const char *[]){ __VA_ARGS__, NULL })
+#define COPY_MEMBERS(to, from, ...) copy_members(to, from, STRV(__VA_ARGS__))
 
 static void add_inputs(JsonObject *inputs, const Outcome *outcome)
 {

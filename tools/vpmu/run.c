@@ -50,7 +50,7 @@ static void choose_shell(RunOptions *o)
         shell = "/bin/sh";
     }
     g_strfreev(o->command);
-    o->command = g_strdupv((char *[]){ (char *)shell, NULL });
+    o->command = g_strdupv(STRV((char *)shell));
 }
 
 static bool parse_options(RunOptions *o, char **argv, GError **error)

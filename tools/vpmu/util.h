@@ -15,6 +15,10 @@
 #define MiB (UINT64_C(1) << 20)
 #define GiB (UINT64_C(1) << 30)
 
+/* A GStrv of these strings, which lasts until the end of the block. */
+typedef char *Strings[];
+#define STRV(...) ((Strings){ __VA_ARGS__, NULL })
+
 /* The exit statuses that are not the command's own, as in timeout(1). */
 enum {
     STATUS_TIMEOUT = 124,
