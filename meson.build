@@ -20,8 +20,9 @@ gio_unix = dependency('gio-unix-2.0', include_type: 'system')
 json_glib = dependency('json-glib-1.0', include_type: 'system')
 criterion = dependency('criterion', include_type: 'system')
 
-# QEMU's build reads these two as well, so the tests link the code that it runs.
+# QEMU's build reads these as well, so the tests link the code that it runs.
 subdir('hw/pmu/core')   # sets pmu_core_sources
+subdir('hw/pmu/model')  # sets pmu_model_sources
 subdir('hw/host/fs')    # sets host_fs_sources
 
 subdir('tools/vpmu')    # sets vpmu

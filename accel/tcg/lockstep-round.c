@@ -27,7 +27,7 @@
 #include "qemu/error-report.h"
 #include "qemu/timer.h"
 
-/* Bounds how long a kick that raced with the start of a slice can wait. */
+/* A lone vCPU stops at each multiple of this, wherever the host let it start. */
 #define MAX_SOLO_CYCLES 10000000
 
 /* With a seed: the longest slice after an atomic instruction or a wake-up. */
@@ -224,7 +224,7 @@ static void begin_round(void)
         clear_bit(r.owner, r.waiting);
         r.cpus[r.owner].credit = 0;
         r.cpus[r.owner].asleep = false;
-        r.slice = (int32_t)qemu_soonest_timeout(deadline, MAX_SOLO_CYCLES);
+        r.slice = (int32_t)qemu_soonest_timeout(deadline, MAX_SOLO_CYCLES - r.start % MAX_SOLO_CYCLES);
     }
 }
 
@@ -345,8 +345,8 @@ static bool in_range(int64_t value, int64_t min, int64_t max)
 
 static bool loaded_state_is_sound(void)
 {
-    /* No instruction, with the exceptions that it raises, overruns by more. */
-    const int32_t overrun = 2 * TALLY_PAUSE_CYCLES;
+    /* No instruction, with its misses and exceptions, overruns by more. */
+    const int32_t overrun = 100000;
 
     if (!in_range(r.start, 0, MAX_CLOCK) || !in_range(r.floor, 0, MAX_CLOCK) ||
         r.size == 1 || r.size > r.max_cpus || r.owner >= r.max_cpus ||

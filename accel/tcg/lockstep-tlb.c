@@ -11,7 +11,6 @@
 #include "accel/tcg/lockstep-tlb.h"
 #include "cpu.h"
 #include "exec/cputlb.h"
-#include "exec/page-protection.h"
 #include "migration/qemu-file-types.h"
 #include "migration/vmstate.h"
 #include "hw/registerfields.h"
@@ -23,6 +22,9 @@
  */
 FIELD(KEY, SPACE, 0, 5)
 FIELD(KEY, GENERATION, 5, 7)
+
+FIELD(VALUE, PROTECTION, 0, 3)
+FIELD(VALUE, PAGE_BITS, 3, 5)
 
 #define SPACE_LARGE NB_MMU_MODES
 
@@ -37,7 +39,7 @@ static const uint64_t large_sizes[] = { 1 << 21, 1 << 22, 1 << 30 };
 
 typedef struct Entry {
     uint64_t key;
-    uint64_t value; /* physical page | protection; none once it is flushed */
+    uint64_t value; /* a physical page and those fields; 0 once flushed */
 } Entry;
 
 typedef struct LockstepTLB {
@@ -114,12 +116,13 @@ static uint64_t make_key(vaddr addr, unsigned space)
 }
 
 bool lockstep_tlb_lookup(CPUState *cpu, vaddr addr, MMUAccessType access,
-                         int mmu_idx, hwaddr *paddr, int *prot)
+                         int mmu_idx, hwaddr *paddr, int *prot, int *page_size)
 {
     const Entry *entry = find(cpu->lockstep_tlb, make_key(addr, mmu_idx));
 
     *paddr = entry->value & -TARGET_PAGE_SIZE;
-    *prot = (int)(entry->value & PAGE_RWX);
+    *prot = FIELD_EX64(entry->value, VALUE, PROTECTION);
+    *page_size = 1 << FIELD_EX64(entry->value, VALUE, PAGE_BITS);
     return is_live(cpu->lockstep_tlb, entry) && (*prot & 1 << access);
 }
 
@@ -135,7 +138,7 @@ void lockstep_tlb_insert(CPUState *cpu, vaddr addr, int mmu_idx, hwaddr paddr,
     }
 
     find_or_add(tlb, make_key(addr, mmu_idx))->value =
-        (paddr & -TARGET_PAGE_SIZE) | prot;
+        (paddr & -TARGET_PAGE_SIZE) | prot | ctz64(page_size) << R_VALUE_PAGE_BITS_SHIFT;
     for (unsigned i = 0; i < ARRAY_SIZE(large_sizes); i++) {
         if (page_size == large_sizes[i]) {
             find_or_add(tlb, make_key(addr, SPACE_LARGE + i));

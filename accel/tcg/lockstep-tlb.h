@@ -25,7 +25,7 @@ void lockstep_tlb_destroy(CPUState *cpu);
 
 /* Returns false if the page tables must be walked. */
 bool lockstep_tlb_lookup(CPUState *cpu, vaddr addr, MMUAccessType access,
-                         int mmu_idx, hwaddr *paddr, int *prot);
+                         int mmu_idx, hwaddr *paddr, int *prot, int *page_size);
 
 /* Keep what a walk found.  The soft TLB need not know the page's size. */
 void lockstep_tlb_insert(CPUState *cpu, vaddr addr, int mmu_idx, hwaddr paddr,

@@ -10,29 +10,70 @@
  */
 
 #include "qemu/osdep.h"
+#include "accel/tcg/tally-memory.h"
 #include "accel/tcg/tally.h"
 #include "cpu.h"
 #include "exec/exec-all.h"
 #include "exec/helper-proto.h"
+#include "hw/pmu/model/memory.h"
 #include "tcg/tcg.h"
 
-static uint64_t bytes_to_page_end(target_ulong addr)
+typedef struct Operand {
+    target_ulong addr;
+    MMUAccessType type;
+    uint8_t *host;
+    CPUTLBEntryFull page;
+} Operand;
+
+/* How many elements from @index on lie wholly in one block of @block bytes. */
+static uint64_t run_within(const Operand *op, uint64_t index, MemOp size,
+                           uint64_t block)
 {
-    return TARGET_PAGE_SIZE - addr % TARGET_PAGE_SIZE;
+    return (block - (op->addr + (index << size)) % block) >> size;
 }
 
-/* Returns NULL unless these bytes are plain RAM and may be accessed. */
-static uint8_t *map_ram(CPUX86State *env, target_ulong addr, uint64_t bytes,
-                        MMUAccessType type, uintptr_t ra)
+/* Returns false unless these bytes are plain RAM and may be accessed. */
+static bool map_ram(CPUX86State *env, Operand *op, uint64_t bytes, uintptr_t ra)
 {
     int mmu_idx = cpu_mmu_index(env_cpu(env), false);
-    void *host;
+    CPUTLBEntryFull *page;
 
-    if (probe_access_flags(env, addr, (int)bytes, type, mmu_idx, true, &host,
-                           ra)) {
-        return NULL;
+    if (probe_access_full(env, op->addr, (int)bytes, op->type, mmu_idx, true,
+                          (void **)&op->host, &page, ra)) {
+        return false;
     }
-    return host;
+    op->page = *page;
+    return true;
+}
+
+/*
+ * Leave the memory model as up to @count iterations would; returns how many.
+ * Once the second iteration on the same lines has hit, the rest change nothing.
+ */
+static uint64_t model_iterations(CPUState *cpu, const Operand *ops, int op_count,
+                                 MemOp size, uint64_t count)
+{
+    uint64_t done = 0;
+    bool second = false;
+
+    while (done < count && tally_can_miss(cpu, done + MEMORY_LINE)) {
+        uint64_t run = count - done;
+        bool missed = false;
+
+        for (const Operand *op = ops; op < ops + op_count; op++) {
+            missed |= tally_memory_access(cpu, op->type, op->addr + (done << size),
+                                          memop_size(size), &op->page, 0);
+            run = MIN(run, run_within(op, done, size, MEMORY_LINE));
+        }
+        if (second && !missed && run) {
+            done += run;
+            second = false;
+        } else {
+            done++;
+            second = run > 1;
+        }
+    }
+    return done;
 }
 
 static void fill(uint8_t *dst, uint64_t bytes, uint64_t value, MemOp size)
@@ -53,38 +94,33 @@ static uint64_t rep_page(CPUX86State *env, MemOp size, bool is_movs,
                          uint64_t count, uintptr_t ra)
 {
     target_ulong *regs = env->regs;
-    uint8_t *src = NULL;
-    uint8_t *dst;
+    Operand both[] = { { .addr = regs[R_ESI], .type = MMU_DATA_LOAD },
+                       { .addr = regs[R_EDI], .type = MMU_DATA_STORE } };
+    Operand *src = &both[0], *dst = &both[1], *first = is_movs ? src : dst;
     uint64_t bytes;
 
-    count = MIN(count, bytes_to_page_end(regs[R_EDI]) >> size);
-    if (is_movs) {
-        count = MIN(count, bytes_to_page_end(regs[R_ESI]) >> size);
+    for (Operand *op = first; op <= dst; op++) {
+        count = MIN(count, run_within(op, 0, size, TARGET_PAGE_SIZE));
     }
-    bytes = count << size;
-    if (!count) {
-        return 0;
-    }
-
-    if (is_movs) {
-        src = map_ram(env, regs[R_ESI], bytes, MMU_DATA_LOAD, ra);
-        if (!src) {
+    for (Operand *op = first; op <= dst; op++) {
+        if (!count || !map_ram(env, op, count << size, ra)) {
             return 0;
         }
     }
-    dst = map_ram(env, regs[R_EDI], bytes, MMU_DATA_STORE, ra);
-    if (!dst) {
-        return 0;
-    }
-
-    if (!is_movs) {
-        fill(dst, bytes, regs[R_EAX], size);
-    } else if ((uintptr_t)dst - (uintptr_t)src >= bytes) {
-        memmove(dst, src, bytes);
-        regs[R_ESI] += bytes;
-    } else {
+    if (is_movs && (uintptr_t)dst->host - (uintptr_t)src->host < count << size) {
         /* Later iterations read what earlier ones wrote. */
         return 0;
+    }
+    if (tally_memory_is_on(env_cpu(env))) {
+        count = model_iterations(env_cpu(env), first, 1 + is_movs, size, count);
+    }
+
+    bytes = count << size;
+    if (is_movs) {
+        memmove(dst->host, src->host, bytes);
+        regs[R_ESI] += bytes;
+    } else {
+        fill(dst->host, bytes, regs[R_EAX], size);
     }
     regs[R_EDI] += bytes;
     regs[R_ECX] -= count;
@@ -96,12 +132,9 @@ void helper_rep_bulk(CPUX86State *env, uint32_t size, uint32_t is_movs)
     CPUState *cpu = env_cpu(env);
     uint64_t charge = TALLY_ONE(TALLY_CYCLES) + TALLY_ONE(TALLY_STORES) +
                       (is_movs ? TALLY_ONE(TALLY_LOADS) : 0);
-    uint64_t left = MIN(env->regs[R_ECX] - 1, tally_room(cpu, charge));
 
-    if (env->df < 0) {
-        return;
-    }
-    while (left) {
+    while (env->df > 0) {
+        uint64_t left = MIN(env->regs[R_ECX] - 1, tally_room(cpu, charge));
         uint64_t count = rep_page(env, size, is_movs, left, GETPC());
 
         if (!count) {
@@ -110,6 +143,5 @@ void helper_rep_bulk(CPUX86State *env, uint32_t size, uint32_t is_movs)
         /* Now, since the next page may hold this very block, and unwind it. */
         cpu->neg.tally.budget -= count * charge;
         cpu->neg.tally.side[TALLY_SIDE_REPEAT] += count;
-        left -= count;
     }
 }

@@ -7,6 +7,8 @@
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
 
+#include "hw/pmu/model/timing.h"
+
 #define TALLY_CYCLE  TALLY_ONE(TALLY_CYCLES)
 #define TALLY_LOAD   TALLY_ONE(TALLY_LOADS)
 #define TALLY_STORE  TALLY_ONE(TALLY_STORES)
@@ -18,14 +20,19 @@
 /* The VEX exception class of the gathers. */
 #define VEX_CLASS_GATHER 12
 
-static void gen_tally_side(TallySide side)
+static void gen_tally_side_add(TallySide side, TCGv_i32 amount)
 {
     ptrdiff_t offset = TALLY_OFFSET(side) + side * sizeof(uint32_t);
     TCGv_i32 count = tcg_temp_new_i32();
 
     tcg_gen_ld_i32(count, tcg_env, offset);
-    tcg_gen_addi_i32(count, count, 1);
+    tcg_gen_add_i32(count, count, amount);
     tcg_gen_st_i32(count, tcg_env, offset);
+}
+
+static void gen_tally_side(TallySide side)
+{
+    gen_tally_side_add(side, tcg_constant_i32(1));
 }
 
 /* Returns the budget less @charge; goes to @refused, if given, on a guard. */
@@ -177,6 +184,54 @@ static void tally_insn(DisasContext *s, const X86DecodedInsn *decode)
     } else if (s->base.is_jmp != DISAS_NEXT &&
                tally_branch_kind(decode->e.gen, &s->tally_side)) {
         s->tally_charge += TALLY_BRANCH;
+    }
+}
+
+/* Fetch the line that holds @pc, where EIP is that of the address @pc_save. */
+static void gen_tally_fetch(DisasContext *s, target_ulong pc,
+                            target_ulong pc_save)
+{
+    size_t slot = MEMORY_FETCH * MEMORY_RECENT + pc / MEMORY_LINE % MEMORY_RECENT;
+    TCGv line = tcg_temp_new(), recent = tcg_temp_new();
+    TCGv_ptr table = tcg_temp_new_ptr();
+    TCGLabel *done = gen_new_label();
+
+    tcg_gen_addi_tl(line, cpu_eip,
+                    s->cs_base + (pc | (MEMORY_LINE - 1)) - pc_save);
+    tcg_gen_ext_tl(line, line, CODE64(s) ? MO_64 : MO_32);
+    tcg_gen_ld_ptr(table, tcg_env, TALLY_OFFSET(recent));
+    tcg_gen_ld_tl(recent, table, slot * sizeof(uint64_t));
+    tcg_gen_brcond_tl(TCG_COND_EQ, line, recent, done);
+    gen_helper_tally_fetch(tcg_env, line);
+    gen_set_label(done);
+}
+
+/*
+ * What the models need before and after the instruction just emitted, now that
+ * its length is known.  When it began, EIP was that of @pc_save.
+ */
+static void tally_model_insn(DisasContext *s, target_ulong pc_save)
+{
+    target_ulong first = s->base.pc_next, last = s->pc - 1;
+    TCGv from = NULL;
+
+    tcg_ctx->emit_before_op = QTAILQ_NEXT(s->base.insn_start, link);
+    if (TALLY_MODELS(s, PMU_MODEL_MEMORY)) {
+        if (first == s->base.pc_first || first % MEMORY_LINE == 0) {
+            gen_tally_fetch(s, first, pc_save);
+        }
+        if ((first ^ last) >= MEMORY_LINE) {
+            gen_tally_fetch(s, last, pc_save);
+        }
+    }
+    if (TALLY_MODELS(s, PMU_MODEL_RECORDS) && s->tally_side == TALLY_SIDE_FAR) {
+        from = tcg_temp_new();
+        tcg_gen_addi_tl(from, cpu_eip, first - pc_save);
+    }
+    tcg_ctx->emit_before_op = NULL;
+
+    if (from) {
+        gen_helper_tally_record(tcg_env, tcg_constant_i32(LBR_FAR), from);
     }
 }
 

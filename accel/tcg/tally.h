@@ -13,6 +13,10 @@
  * ends there and skips the test.  So there is no skid, and a set guard bit
  * means that a limit has been reached.
  *
+ * Where a block is shortened depends only on the guest's state at its start,
+ * and not on when the budget was last armed, which is partly up to the host.
+ * The models rely on that, since they see an instruction that is restarted twice.
+ *
  * All of this runs on the vCPU's thread.  Outside cpu_exec(), everything is
  * settled.
  *
@@ -23,6 +27,7 @@
 #define ACCEL_TCG_TALLY_H
 
 #include "hw/core/cpu.h"
+#include "hw/pmu/quantities.h"
 
 typedef enum TallyField {
     TALLY_CYCLES,
@@ -57,6 +62,12 @@ typedef enum TallySide {
     /* Counted once they have happened: */
     TALLY_SIDE_NOT_TAKEN,
     TALLY_SIDE_REPEAT, /* a REP iteration that was not the last */
+    /* In the order of their quantities: */
+    TALLY_SIDE_MISSED_TAKEN,
+    TALLY_SIDE_MISSED_NOT_TAKEN,
+    TALLY_SIDE_MISSED_JUMP,
+    TALLY_SIDE_MISSED_CALL,
+    TALLY_SIDE_MISSED_RETURN,
     TALLY_SIDE_COUNT,
 } TallySide;
 
@@ -81,8 +92,17 @@ bool tally_refused(CPUState *cpu, const TranslationBlock *tb);
 /* @tb is being unwound to the instruction before which it charged @retired. */
 void tally_refund(CPUState *cpu, const TranslationBlock *tb, uint64_t retired);
 
-/* An exception or interrupt was delivered; @software if by INT n or its kin. */
-void tally_delivered(CPUState *cpu, bool software);
+/*
+ * An exception or interrupt was delivered that came at the address @from;
+ * @software if by INT n or its kin.
+ */
+void tally_delivered(CPUState *cpu, bool software, vaddr from);
+
+/* An access is about to miss.  This may unwind to @ra, to stop at a limit. */
+void tally_missed(CPUState *cpu, PMUQuantities misses, uintptr_t ra);
+
+/* Whether @cycles, and the misses of one more iteration, are short of limits. */
+bool tally_can_miss(CPUState *cpu, uint32_t cycles);
 
 /* How many more times @charge fits. */
 uint32_t tally_room(CPUState *cpu, uint64_t charge);

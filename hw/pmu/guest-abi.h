@@ -23,6 +23,19 @@
 #define VPMU_TRUTH_GROUP_SHIFT   16
 #define VPMU_TRUTH(group, index) ((group) << VPMU_TRUTH_GROUP_SHIFT | (index))
 
+/*
+ * ECX is the low half of an event select register.  EDX:EBX is its high half on
+ * AMD, and on Intel the offcore response register.  EAX is a VPMUEventKind.
+ */
+#define VPMU_CPUID_EVENT 0x40000102
+
+typedef enum VPMUEventKind {
+    VPMU_EVENT_ABSENT,
+    VPMU_EVENT_EXACT,
+    VPMU_EVENT_MODELLED,
+    VPMU_EVENT_ZERO, /* by construction: it cannot happen on this machine */
+} VPMUEventKind;
+
 /* What the device tallies.  Only ever append. */
 typedef enum VPMUQuantity {
     VPMU_INSTRUCTIONS,
@@ -36,22 +49,78 @@ typedef enum VPMUQuantity {
     VPMU_NEAR_CALLS,
     VPMU_NEAR_RETURNS,
     VPMU_FAR_BRANCHES,
+    /* From the branch predictor: */
+    VPMU_MISSED_TAKEN,
+    VPMU_MISSED_NOT_TAKEN,
+    VPMU_MISSED_JUMPS,
+    VPMU_MISSED_CALLS,
+    VPMU_MISSED_RETURNS,
+    /* From the caches, by where a line was found: */
+    VPMU_CODE_FROM_L2,
+    VPMU_CODE_FROM_LLC,
+    VPMU_CODE_FROM_MEMORY,
+    VPMU_LOADS_FROM_L2,
+    VPMU_LOADS_FROM_LLC,
+    VPMU_LOADS_FROM_PEER,
+    VPMU_LOADS_FROM_MEMORY,
+    VPMU_STORES_FROM_L2,
+    VPMU_STORES_FROM_LLC,
+    VPMU_STORES_FROM_PEER,
+    VPMU_STORES_FROM_MEMORY,
+    VPMU_PREFETCHES_FROM_LLC,
+    VPMU_PREFETCHES_FROM_MEMORY,
+    /* From the TLBs: */
+    VPMU_CODE_STLB_HITS,
+    VPMU_CODE_WALKS,
+    VPMU_LOAD_STLB_HITS,
+    VPMU_LOAD_WALKS,
+    VPMU_STORE_STLB_HITS,
+    VPMU_STORE_WALKS,
+    /* From detailed timing: */
+    VPMU_CODE_STALLS,
+    VPMU_DATA_STALLS,
     VPMU_QUANTITY_COUNT,
 } VPMUQuantity;
 
 /* X(enumerator, name) for each of those. */
-#define VPMU_QUANTITIES(X)             \
+#define VPMU_QUANTITIES(X) \
     X(VPMU_INSTRUCTIONS, instructions) \
-    X(VPMU_CYCLES, cycles)             \
-    X(VPMU_LOADS, loads)               \
-    X(VPMU_STORES, stores)             \
-    X(VPMU_BRANCHES, branches)         \
-    X(VPMU_CONDITIONAL, conditional)   \
-    X(VPMU_NOT_TAKEN, not_taken)       \
-    X(VPMU_NEAR_TAKEN, near_taken)     \
-    X(VPMU_NEAR_CALLS, near_calls)     \
+    X(VPMU_CYCLES, cycles) \
+    X(VPMU_LOADS, loads) \
+    X(VPMU_STORES, stores) \
+    X(VPMU_BRANCHES, branches) \
+    X(VPMU_CONDITIONAL, conditional) \
+    X(VPMU_NOT_TAKEN, not_taken) \
+    X(VPMU_NEAR_TAKEN, near_taken) \
+    X(VPMU_NEAR_CALLS, near_calls) \
     X(VPMU_NEAR_RETURNS, near_returns) \
-    X(VPMU_FAR_BRANCHES, far_branches)
+    X(VPMU_FAR_BRANCHES, far_branches) \
+    X(VPMU_MISSED_TAKEN, missed_taken) \
+    X(VPMU_MISSED_NOT_TAKEN, missed_not_taken) \
+    X(VPMU_MISSED_JUMPS, missed_jumps) \
+    X(VPMU_MISSED_CALLS, missed_calls) \
+    X(VPMU_MISSED_RETURNS, missed_returns) \
+    X(VPMU_CODE_FROM_L2, code_from_l2) \
+    X(VPMU_CODE_FROM_LLC, code_from_llc) \
+    X(VPMU_CODE_FROM_MEMORY, code_from_memory) \
+    X(VPMU_LOADS_FROM_L2, loads_from_l2) \
+    X(VPMU_LOADS_FROM_LLC, loads_from_llc) \
+    X(VPMU_LOADS_FROM_PEER, loads_from_peer) \
+    X(VPMU_LOADS_FROM_MEMORY, loads_from_memory) \
+    X(VPMU_STORES_FROM_L2, stores_from_l2) \
+    X(VPMU_STORES_FROM_LLC, stores_from_llc) \
+    X(VPMU_STORES_FROM_PEER, stores_from_peer) \
+    X(VPMU_STORES_FROM_MEMORY, stores_from_memory) \
+    X(VPMU_PREFETCHES_FROM_LLC, prefetches_from_llc) \
+    X(VPMU_PREFETCHES_FROM_MEMORY, prefetches_from_memory) \
+    X(VPMU_CODE_STLB_HITS, code_stlb_hits) \
+    X(VPMU_CODE_WALKS, code_walks) \
+    X(VPMU_LOAD_STLB_HITS, load_stlb_hits) \
+    X(VPMU_LOAD_WALKS, load_walks) \
+    X(VPMU_STORE_STLB_HITS, store_stlb_hits) \
+    X(VPMU_STORE_WALKS, store_walks) \
+    X(VPMU_CODE_STALLS, code_stalls) \
+    X(VPMU_DATA_STALLS, data_stalls)
 
 typedef enum VPMUTruthGroup {
     /* Indexed by VPMUQuantity: */

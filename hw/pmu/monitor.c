@@ -23,13 +23,13 @@ static VpmuCounts *new_counts(const PMUCounts *from)
     return counts;
 }
 
-static VpmuEvent *new_event(uint32_t code)
+static VpmuEvent *new_event(uint64_t code)
 {
     VpmuEvent *event = g_new0(VpmuEvent, 1);
 
-    event->name = g_strdup_printf("r%x", code);
-    event->event = extract32(code, 0, 8);
-    event->umask = extract32(code, 8, 8);
+    event->name = g_strdup_printf("r%" PRIx64, code);
+    event->event = extract64(code, 0, 8) | extract64(code, 32, 4) << 8;
+    event->umask = extract64(code, 8, 8);
     return event;
 }
 
@@ -94,7 +94,10 @@ static void print_row(Monitor *mon, const char *member, uint64_t user,
 {
     g_autofree char *name = g_strdelimit(g_strdup(member), "_", '-');
 
-    monitor_printf(mon, "  %-14s %16" PRIu64 " %16" PRIu64 " %16" PRIu64 "\n",
+    if (!user && !kernel) {
+        return;
+    }
+    monitor_printf(mon, "  %-22s %16" PRIu64 " %16" PRIu64 " %16" PRIu64 "\n",
                    name, user, kernel, counted);
 }
 
@@ -103,7 +106,7 @@ static void print_cpu(Monitor *mon, const VpmuCpuInfo *cpu)
     monitor_printf(
         mon, "CPU #%" PRId64 ": %" PRIu64 " PMIs, %" PRIu64 " MSR writes\n",
         cpu->cpu_index, cpu->pmis, cpu->msr_writes);
-    monitor_printf(mon, "  %-14s %16s %16s %16s\n", "", "user", "kernel",
+    monitor_printf(mon, "  %-22s %16s %16s %16s\n", "", "user", "kernel",
                    "counted");
 #define PRINT(id, name)                                       \
     print_row(mon, #name, cpu->user->name, cpu->kernel->name, \

@@ -7,6 +7,7 @@
 #include "qemu/osdep.h"
 #include "cpu.h"
 #include "hw/i386/apic.h"
+#include "hw/pmu/core/amd.h"
 #include "hw/pmu/vpmu.h"
 #include "migration/vmstate.h"
 #include "qapi/error.h"
@@ -21,6 +22,14 @@
 #define MISC_ENABLE_NO_BTS  (1u << 11)
 #define MISC_ENABLE_NO_PEBS (1u << 12)
 
+/* rr needs to trap CPUID, to hide RDRAND from what it records. */
+#define MSR_PLATFORM_INFO 0xce
+#define PLATFORM_CPUID_FAULTS (1u << 31)
+#define PLATFORM_1_GHZ (10 << 8)
+#define MSR_MISC_FEATURES 0x140
+
+#define FAMILY_ZEN 0x17
+
 static const VPMUAccelOps *accel;
 
 void vpmu_set_accel(const VPMUAccelOps *ops)
@@ -28,66 +37,79 @@ void vpmu_set_accel(const VPMUAccelOps *ops)
     accel = ops;
 }
 
-void vpmu_cpuid(VPMUCpu *vcpu, uint32_t leaf, uint32_t index, PMUCpuid *regs)
+const VPMUAccelOps *vpmu_accel(void)
 {
-    uint64_t value;
+    return accel;
+}
 
-    switch (leaf) {
-    case VPMU_CPUID_SIGNATURE:
-        *regs = (PMUCpuid){ VPMU_CPUID_TRUTH, VPMU_SIGNATURE, VPMU_SIGNATURE,
-                            VPMU_SIGNATURE };
-        break;
-    case VPMU_CPUID_TRUTH:
-        accel->settle(vcpu);
-        if (pmu_read_truth(&vcpu->pmu.truth, index, &value)) {
-            *regs = (PMUCpuid){ .eax = value, .ebx = 1, .edx = value >> 32 };
-        } else {
-            *regs = (PMUCpuid){ 0 };
-        }
-        break;
+static const PMUVendor *vendor_of(const VPMUCpu *vcpu)
+{
+    return vcpu->pmu.profile->vendor;
+}
+
+/* Registers of an Intel CPU that are not the PMU's, but go with one. */
+static PMUAccess read_related(VPMUCpu *vcpu, uint32_t msr, uint64_t *value)
+{
+    switch (msr) {
+    case MSR_IA32_MISC_ENABLE:
+        *value = cpu_env(vcpu->cs)->msr_ia32_misc_enable | MISC_ENABLE_PERFMON |
+                 MISC_ENABLE_NO_BTS | MISC_ENABLE_NO_PEBS;
+        return PMU_ACCESS_OK;
+    case MSR_PLATFORM_INFO:
+        *value = PLATFORM_CPUID_FAULTS | PLATFORM_1_GHZ;
+        return PMU_ACCESS_OK;
+    case MSR_MISC_FEATURES:
+        *value = vcpu->cpuid_faults;
+        return PMU_ACCESS_OK;
     default:
-        intel_pmu_cpuid(&vcpu->pmu, leaf, regs);
-        break;
+        return PMU_ACCESS_FOREIGN;
     }
 }
 
 PMUAccess vpmu_rdmsr(VPMUCpu *vcpu, uint32_t msr, uint64_t *value)
 {
-    PMUAccess access = intel_pmu_check_read(&vcpu->pmu, msr);
+    PMUAccess access = vendor_of(vcpu)->check_read(&vcpu->pmu, msr);
 
     if (access == PMU_ACCESS_OK) {
         accel->settle(vcpu);
-        *value = intel_pmu_read(&vcpu->pmu, msr);
+        *value = vendor_of(vcpu)->read(&vcpu->pmu, msr);
         trace_vpmu_read(vcpu->cs->cpu_index, msr, *value);
     } else if (access == PMU_ACCESS_FAULT) {
         trace_vpmu_refuse(vcpu->cs->cpu_index, "rdmsr", msr);
-    } else if (msr == MSR_IA32_MISC_ENABLE) {
-        /* The CPU owns this register, but for three read-only bits. */
-        *value = cpu_env(vcpu->cs)->msr_ia32_misc_enable | MISC_ENABLE_PERFMON |
-                 MISC_ENABLE_NO_BTS | MISC_ENABLE_NO_PEBS;
-        access = PMU_ACCESS_OK;
+    } else if (IS_INTEL_CPU(cpu_env(vcpu->cs))) {
+        return read_related(vcpu, msr, value);
     }
     return access;
 }
 
 PMUAccess vpmu_wrmsr(VPMUCpu *vcpu, uint32_t msr, uint64_t value)
 {
-    PMUAccess access = intel_pmu_check_write(&vcpu->pmu, msr, value);
+    PMUAccess access = vendor_of(vcpu)->check_write(&vcpu->pmu, msr, value);
+    uint8_t models = vcpu->pmu.models;
 
     if (access == PMU_ACCESS_OK) {
         trace_vpmu_write(vcpu->cs->cpu_index, msr, value);
         accel->settle(vcpu);
-        intel_pmu_write(&vcpu->pmu, msr, value);
+        pmu_write(&vcpu->pmu, msr, value);
+        if (vcpu->pmu.models != models) {
+            vpmu_models_spread(vcpu);
+        }
         accel->rearm(vcpu);
     } else if (access == PMU_ACCESS_FAULT) {
         trace_vpmu_refuse(vcpu->cs->cpu_index, "wrmsr", msr);
+    } else if (msr == MSR_MISC_FEATURES && IS_INTEL_CPU(cpu_env(vcpu->cs))) {
+        if (value > 1) {
+            return PMU_ACCESS_FAULT;
+        }
+        vcpu->cpuid_faults = value;
+        return PMU_ACCESS_OK;
     }
     return access;
 }
 
 PMUAccess vpmu_rdpmc(VPMUCpu *vcpu, uint32_t index, uint64_t *value)
 {
-    int slot = intel_pmu_rdpmc_slot(&vcpu->pmu, index);
+    int slot = vendor_of(vcpu)->rdpmc_slot(&vcpu->pmu, index);
 
     if (slot < 0) {
         trace_vpmu_refuse(vcpu->cs->cpu_index, "rdpmc", index);
@@ -105,10 +127,25 @@ void vpmu_raise_pmi(VPMUCpu *vcpu)
     bool delivered;
 
     BQL_LOCK_GUARD();
-    delivered = apic && apic_deliver_pmi(apic);
+    if (vendor_of(vcpu)->freeze) {
+        vendor_of(vcpu)->freeze(&vcpu->pmu);
+    }
+    delivered = apic && apic_deliver_pmi(apic, vendor_of(vcpu)->masks_lvt);
     vcpu->pmu.pmi_due = false;
     vcpu->pmu.truth.pmis += delivered;
     trace_vpmu_overflow(vcpu->cs->cpu_index, vcpu->pmu.overflowed, delivered);
+}
+
+/* As Linux chooses its event codes.  Returns NULL for any other vendor. */
+static const PMUProfile *profile_of(CPUX86State *env)
+{
+    uint32_t family = extract32(env->cpuid_version, 8, 4) +
+                      extract32(env->cpuid_version, 20, 8);
+
+    if (IS_AMD_CPU(env)) {
+        return family >= FAMILY_ZEN ? &pmu_profile_zen : &pmu_profile_k8;
+    }
+    return IS_INTEL_CPU(env) ? &pmu_profile_skylake : NULL;
 }
 
 /* The machine's reset, not the CPU's: INIT leaves the counters alone. */
@@ -116,26 +153,56 @@ static void vpmu_cpu_reset(void *opaque)
 {
     VPMUCpu *vcpu = opaque;
     const VPMUOptions *options = vpmu_options();
+    const PMUProfile *profile = profile_of(cpu_env(vcpu->cs));
 
-    pmu_init(&vcpu->pmu, &pmu_profile_skylake, options->counters,
+    vpmu_models_stop(vcpu);
+    pmu_init(&vcpu->pmu, profile, options->counters ?: profile->counters,
              options->width);
+    vcpu->cpuid_faults = false;
+    if (options->detailed) {
+        vcpu->pmu.models = PMU_MODEL_MEMORY | PMU_MODEL_PREDICTOR;
+    }
+    vpmu_models_start(vcpu);
+}
+
+/* All that a guest could tell apart. */
+static void describe(const VPMUCpu *vcpu, char kind[VPMU_KIND_SIZE])
+{
+    g_autofree char *models = vpmu_model_properties();
+
+    memset(kind, 0, VPMU_KIND_SIZE);
+    snprintf(kind, VPMU_KIND_SIZE, "%s,counters=%u,width=%u,%s",
+             vcpu->pmu.profile->name, vcpu->pmu.counters, vcpu->pmu.width, models);
+}
+
+static int vpmu_cpu_pre_save(void *opaque)
+{
+    VPMUCpu *vcpu = opaque;
+
+    describe(vcpu, vcpu->saved_kind);
+    return 0;
+}
+
+static int vpmu_cpu_pre_load(void *opaque)
+{
+    vpmu_cpu_reset(opaque);
+    return 0;
 }
 
 static int vpmu_cpu_post_load(void *opaque, int version_id)
 {
     VPMUCpu *vcpu = opaque;
-    const VPMUOptions *options = vpmu_options();
-    PMU *pmu = &vcpu->pmu;
+    char kind[VPMU_KIND_SIZE];
 
-    if (pmu->counters != options->counters || pmu->width != options->width) {
-        error_report("vpmu: the state was saved with counters=%u,width=%u, "
-                     "but this PMU has counters=%u,width=%u",
-                     pmu->counters, pmu->width, options->counters,
-                     options->width);
-    } else if (!intel_pmu_restore(pmu)) {
+    describe(vcpu, kind);
+    if (strncmp(kind, vcpu->saved_kind, sizeof(kind)) != 0) {
+        error_report("vpmu: the state was saved with %.*s, but this PMU is %s",
+                     (int)sizeof(kind), vcpu->saved_kind, kind);
+    } else if (!pmu_restore(&vcpu->pmu)) {
         error_report("vpmu: the saved state of vCPU %d is damaged",
                      vcpu->cs->cpu_index);
     } else {
+        vpmu_models_start(vcpu);
         return 0;
     }
     vpmu_cpu_reset(vcpu);
@@ -147,17 +214,28 @@ static const VMStateDescription vmstate_vpmu_cpu = {
     .name = "vpmu",
     .version_id = 1,
     .minimum_version_id = 1,
+    .pre_save = vpmu_cpu_pre_save,
+    .pre_load = vpmu_cpu_pre_load,
     .post_load = vpmu_cpu_post_load,
     .fields =
         (const VMStateField[]){
             VMSTATE_UINT8(pmu.counters, VPMUCpu),
             VMSTATE_UINT8(pmu.width, VPMUCpu),
             VMSTATE_UINT64_ARRAY(pmu.value, VPMUCpu, PMU_SLOTS),
-            VMSTATE_UINT32_ARRAY(pmu.select, VPMUCpu, PMU_MAX_COUNTERS),
+            VMSTATE_UINT64_ARRAY(pmu.select, VPMUCpu, PMU_MAX_COUNTERS),
             VMSTATE_UINT16(pmu.fixed_control, VPMUCpu),
             VMSTATE_UINT16(pmu.enabled, VPMUCpu),
             VMSTATE_UINT16(pmu.overflowed, VPMUCpu),
             VMSTATE_UINT64(pmu.indicators, VPMUCpu),
+        VMSTATE_UINT64_ARRAY(pmu.offcore, VPMUCpu, 2),
+        VMSTATE_UINT16(pmu.debug_control, VPMUCpu),
+        VMSTATE_UINT64_ARRAY(pmu.lbr.from, VPMUCpu, LBR_ENTRIES),
+        VMSTATE_UINT64_ARRAY(pmu.lbr.to, VPMUCpu, LBR_ENTRIES),
+        VMSTATE_UINT64_ARRAY(pmu.lbr.info, VPMUCpu, LBR_ENTRIES),
+        VMSTATE_UINT64(pmu.lbr.last_cycle, VPMUCpu),
+        VMSTATE_UINT32(pmu.lbr.top, VPMUCpu),
+        VMSTATE_UINT16(pmu.lbr.select, VPMUCpu),
+        VMSTATE_UINT8(pmu.models, VPMUCpu),
             VMSTATE_UINT64_ARRAY(pmu.truth.tally[PMU_RING_USER].of, VPMUCpu,
                                  VPMU_QUANTITY_COUNT),
             VMSTATE_UINT64_ARRAY(pmu.truth.tally[PMU_RING_KERNEL].of, VPMUCpu,
@@ -166,69 +244,89 @@ static const VMStateDescription vmstate_vpmu_cpu = {
                                  VPMU_QUANTITY_COUNT),
             VMSTATE_UINT64(pmu.truth.pmis, VPMUCpu),
             VMSTATE_UINT64(pmu.truth.msr_writes, VPMUCpu),
-            VMSTATE_UINT32_ARRAY(pmu.truth.absent, VPMUCpu, PMU_MAX_ABSENT),
+            VMSTATE_UINT64_ARRAY(pmu.truth.absent, VPMUCpu, PMU_MAX_ABSENT),
             VMSTATE_UINT32(pmu.truth.absent_count, VPMUCpu),
             VMSTATE_END_OF_LIST(),
         },
 };
 
-/* Version 1 holds 11 quantities; any more belong in a subsection. */
-QEMU_BUILD_BUG_ON(VPMU_QUANTITY_COUNT != 11);
+/* Version 1 holds 37 quantities; any more belong in a subsection. */
+QEMU_BUILD_BUG_ON(VPMU_QUANTITY_COUNT != 37);
 
 static bool wants_pmu(X86CPU *cpu)
 {
-    /* "max" has pmu=on without being asked, and AMD's name. */
-    return cpu->enable_pmu && accel && IS_INTEL_CPU(&cpu->env);
+    return cpu->enable_pmu && accel && profile_of(&cpu->env);
+}
+
+static bool check_profile(const PMUProfile *profile, Error **errp)
+{
+    const VPMUOptions *options = vpmu_options();
+    const PMUVendor *vendor = profile->vendor;
+
+    return vpmu_check_range("counters", options->counters ?: profile->counters,
+                            vendor->min_counters, vendor->max_counters, errp) &&
+           vpmu_check_range("width", options->width, vendor->min_width,
+                            PMU_MAX_WIDTH, errp);
 }
 
 bool vpmu_cpu_check(CPUState *cs, Error **errp)
 {
-    ERRP_GUARD();
     X86CPU *cpu = X86_CPU(cs);
+    CPUX86State *env = &cpu->env;
+    const PMUProfile *profile = profile_of(env);
 
     if (vpmu_device_present()) {
-        if (!accel) {
-            error_setg(errp, "vpmu needs the TCG accelerator");
-            return false;
-        }
-        if (!IS_INTEL_CPU(&cpu->env)) {
-            error_setg(errp, "vpmu needs an Intel CPU model");
-            error_append_hint(errp, "Try -cpu Skylake-Client-v4.\n");
+        if (!accel || !profile) {
+            error_setg(errp, "vpmu needs %s",
+                       accel ? "an Intel or AMD CPU model" : "the TCG accelerator");
             return false;
         }
         cpu->enable_pmu = true;
     }
-    if (wants_pmu(cpu) && cpu->env.cpuid_level < CPUID_LEVEL_PERFMON) {
-        error_setg(errp, "a PMU needs CPUID level %d, and this CPU has %u",
-                   CPUID_LEVEL_PERFMON, cpu->env.cpuid_level);
-        error_append_hint(errp, "Try -cpu Skylake-Client-v4.\n");
-        return false;
+    if (!wants_pmu(cpu)) {
+        return true;
     }
-    return true;
+
+    /* Make room for the leaf that describes it. */
+    if (profile == &pmu_profile_skylake) {
+        env->cpuid_level = MAX(env->cpuid_level, CPUID_LEVEL_PERFMON);
+    } else if (profile == &pmu_profile_zen) {
+        env->cpuid_xlevel = MAX(env->cpuid_xlevel, AMD_CPUID_PERFMON);
+    }
+    return check_profile(profile, errp);
 }
 
 void vpmu_cpu_realize(CPUState *cs)
 {
-    X86CPU *cpu = X86_CPU(cs);
+    VPMUCpu *vcpu;
 
-    if (wants_pmu(cpu)) {
-        cpu->vpmu = g_new(VPMUCpu, 1);
-        cpu->vpmu->cs = cs;
-        vpmu_cpu_reset(cpu->vpmu);
-        accel->attach(cpu->vpmu);
-        qemu_register_reset(vpmu_cpu_reset, cpu->vpmu);
-        vmstate_register(NULL, cs->cpu_index, &vmstate_vpmu_cpu, cpu->vpmu);
+    if (!wants_pmu(X86_CPU(cs))) {
+        return;
     }
+    vcpu = X86_CPU(cs)->vpmu = g_new0(VPMUCpu, 1);
+    vcpu->cs = cs;
+    accel->attach(vcpu);
+    vpmu_cpu_reset(vcpu);
+    if (vpmu_options()->lockstep) {
+        /* One that is plugged in later joins the models that run already. */
+        vcpu->pmu.models = X86_CPU(first_cpu)->vpmu->pmu.models;
+        vpmu_models_start(vcpu);
+    }
+    qemu_register_reset(vpmu_cpu_reset, vcpu);
+    vmstate_register(NULL, cs->cpu_index, &vmstate_vpmu_cpu, vcpu);
+    vmstate_register(NULL, cs->cpu_index, &vmstate_vpmu_models, vcpu);
 }
 
 void vpmu_cpu_unrealize(CPUState *cs)
 {
-    VPMUCpu *vcpu = g_steal_pointer(&X86_CPU(cs)->vpmu);
+    VPMUCpu *vcpu = X86_CPU(cs)->vpmu;
 
     if (vcpu) {
+        vmstate_unregister(NULL, &vmstate_vpmu_models, vcpu);
         vmstate_unregister(NULL, &vmstate_vpmu_cpu, vcpu);
         qemu_unregister_reset(vpmu_cpu_reset, vcpu);
+        vpmu_models_stop(vcpu);
         accel->detach(vcpu);
-        g_free(vcpu);
+        g_clear_pointer(&X86_CPU(cs)->vpmu, g_free);
     }
 }

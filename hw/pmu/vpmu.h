@@ -10,7 +10,9 @@
 #ifndef HW_PMU_VPMU_H
 #define HW_PMU_VPMU_H
 
-#include "hw/pmu/core/intel.h"
+#include "hw/pmu/core/pmu.h"
+#include "hw/pmu/model/memory.h"
+#include "hw/pmu/model/predictor.h"
 
 #define TYPE_VPMU "vpmu"
 
@@ -18,21 +20,37 @@
 #define VPMU_MAX_QUANTUM 1000000
 
 typedef struct VPMUOptions {
-    uint8_t counters;
+    uint8_t counters; /* 0 for the profile's own number */
     uint8_t width;
     bool lockstep;
     bool pace;
     uint32_t quantum;
     uint64_t seed;
+    bool detailed; /* misses cost cycles */
+    MemoryShape memory;
+    uint32_t predictor; /* counters, and the entries of its stack */
+    uint32_t return_stack;
 } VPMUOptions;
 
 /* Those of -device vpmu, or the defaults if there is none. */
 const VPMUOptions *vpmu_options(void);
 bool vpmu_device_present(void);
 
+/* Those that shape the models, as they are written on the command line. */
+char *vpmu_model_properties(void);
+
+bool vpmu_check_range(const char *name, uint32_t value, uint32_t min,
+                      uint32_t max, Error **errp);
+
+#define VPMU_KIND_SIZE 320
+
 typedef struct VPMUCpu {
     CPUState *cs;
+    bool cpuid_faults;
     PMU pmu;
+    MemoryCpu *memory; /* once that model has started */
+    Predictor predictor;
+    char saved_kind[VPMU_KIND_SIZE]; /* of the PMU that a state comes from */
 } VPMUCpu;
 
 typedef struct VPMUAccelOps {
@@ -43,12 +61,13 @@ typedef struct VPMUAccelOps {
      * instruction, which must not fault afterwards.
      */
     void (*settle)(VPMUCpu *vcpu);
-    /* The registers changed: ask the core for its distances again. */
+    /* The registers changed: ask the core for its distances and models again. */
     void (*rearm)(VPMUCpu *vcpu);
 } VPMUAccelOps;
 
 /* For the accelerator in use, before any CPU is realized. */
 void vpmu_set_accel(const VPMUAccelOps *ops);
+const VPMUAccelOps *vpmu_accel(void);
 
 /* For the accelerator, between two instructions, when pmi_due is set. */
 void vpmu_raise_pmi(VPMUCpu *vcpu);
@@ -61,10 +80,19 @@ bool vpmu_cpu_check(CPUState *cs, Error **errp);
 void vpmu_cpu_realize(CPUState *cs);
 void vpmu_cpu_unrealize(CPUState *cs);
 
-/* The instructions, each of which must be the last of its block. */
-void vpmu_cpuid(VPMUCpu *vcpu, uint32_t leaf, uint32_t index, PMUCpuid *regs);
+/*
+ * The instructions, each of which must be the last of its block.  CPUID is given
+ * the CPU's own answer to amend, and returns false to raise #GP.
+ */
+bool vpmu_cpuid(VPMUCpu *vcpu, PMUCpuid *regs);
 PMUAccess vpmu_rdmsr(VPMUCpu *vcpu, uint32_t msr, uint64_t *value);
 PMUAccess vpmu_wrmsr(VPMUCpu *vcpu, uint32_t msr, uint64_t value);
 PMUAccess vpmu_rdpmc(VPMUCpu *vcpu, uint32_t index, uint64_t *value);
+
+/* Within the device: start the models that the core needs, here or everywhere. */
+void vpmu_models_start(VPMUCpu *vcpu);
+void vpmu_models_spread(VPMUCpu *vcpu);
+void vpmu_models_stop(VPMUCpu *vcpu);
+extern const VMStateDescription vmstate_vpmu_models;
 
 #endif

@@ -2,11 +2,10 @@
  * Intel's architectural performance monitoring, version 4
  *
  * This is Skylake's core PMU with Hyper-Threading off, as Linux's driver and
- * KVM's model use it.  Left out: PEBS, branch records, the offcore response
- * registers and freezing on PMI or SMI.  AnyThread and pin control are
- * accepted and change nothing, since a core has one thread and no pins.  An
- * event with edge detection, inversion or a counter mask is another event, and
- * absent.  Every general counter can count every event.
+ * KVM's model use it.  Left out: PEBS, the branch trace store, single-stepping
+ * on branches and freezing in SMM.  AnyThread and pin control are accepted and
+ * change nothing, since a core has one thread and no pins.  Every general
+ * counter can count every event.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -23,17 +22,25 @@
 
 #define CAPABILITY_FULL_WIDTH (1u << 13)
 
-#define SELECT_EVENT     0x000000ffu
-#define SELECT_UMASK     0x0000ff00u
-#define SELECT_USER      (1u << 16)
-#define SELECT_KERNEL    (1u << 17)
-#define SELECT_EDGE      (1u << 18)
-#define SELECT_INTERRUPT (1u << 20)
-#define SELECT_ENABLE    (1u << 22)
-#define SELECT_INVERT    (1u << 23)
-#define SELECT_CMASK     0xff000000u
-#define SELECT_CODE \
-    (SELECT_EVENT | SELECT_UMASK | SELECT_EDGE | SELECT_INVERT | SELECT_CMASK)
+#define DEBUG_RECORD         (1u << 0)
+#define DEBUG_FREEZE_RECORDS (1u << 11)
+#define DEBUG_FREEZE_COUNTS  (1u << 12)
+#define DEBUG_WRITABLE       0xffc3
+
+#define EVENT_OFFCORE_0 0x01b7
+#define EVENT_OFFCORE_1 0x01bb
+
+/* An offcore response register names requests, and answers to them. */
+#define OFFCORE_LOADS      (1u << 0)
+#define OFFCORE_STORES     (1u << 1)
+#define OFFCORE_CODE       (1u << 2)
+#define OFFCORE_PREFETCHES (1u << 4)
+#define OFFCORE_ANY_ANSWER (1u << 16)
+#define OFFCORE_LLC        (7u << 18) /* by the line's state there */
+#define OFFCORE_MEMORY     (1u << 26)
+#define OFFCORE_NO_SNOOP   (UINT64_C(3) << 31)
+#define OFFCORE_MODIFIED   (UINT64_C(1) << 36)
+#define OFFCORE_WRITABLE   UINT64_C(0x3fffff8fff)
 
 /* IA32_FIXED_CTR_CTRL has one such field for each fixed counter. */
 #define FIXED_BITS         4
@@ -69,6 +76,14 @@ typedef enum Register {
     REG_STATUS_SET,
     REG_IN_USE,
     REG_FULL_COUNTER,
+    REG_OFFCORE,
+    REG_DEBUG_CONTROL,
+    REG_LBR_SELECT,
+    REG_LBR_TOP,
+    REG_LBR_FROM,
+    REG_LBR_TO,
+    REG_LBR_INFO,
+    REG_OLD_LBR, /* software looks for Core 2's first, and expects a fault */
     REG_NONE,
 } Register;
 
@@ -87,6 +102,14 @@ static const struct {
     [REG_STATUS_SET] = { 0x391, 1 },
     [REG_IN_USE] = { 0x392, 1 },
     [REG_FULL_COUNTER] = { 0x4c1, PMU_MAX_COUNTERS },
+    [REG_OFFCORE] = { 0x1a6, 2 },
+    [REG_DEBUG_CONTROL] = { 0x1d9, 1 },
+    [REG_LBR_SELECT] = { 0x1c8, 1 },
+    [REG_LBR_TOP] = { 0x1c9, 1 },
+    [REG_LBR_FROM] = { 0x680, LBR_ENTRIES },
+    [REG_LBR_TO] = { 0x6c0, LBR_ENTRIES },
+    [REG_LBR_INFO] = { 0xdc0, LBR_ENTRIES },
+    [REG_OLD_LBR] = { 0x040, 8 },
 };
 
 /* In the order of their bits in CPUID.0AH:EBX. */
@@ -101,10 +124,10 @@ static const uint32_t architectural_events[] = {
 };
 
 /* Reference cycles are core cycles: the clock never changes speed. */
-static const VPMUQuantity fixed_quantities[PMU_FIXED_COUNTERS] = {
-    VPMU_INSTRUCTIONS,
-    VPMU_CYCLES,
-    VPMU_CYCLES,
+static const PMUQuantities fixed_quantities[PMU_FIXED_COUNTERS] = {
+    Q(INSTRUCTIONS),
+    Q(CYCLES),
+    Q(CYCLES),
 };
 
 static uint64_t slots_to_global(uint16_t slots)
@@ -119,7 +142,7 @@ static uint16_t global_to_slots(const PMU *pmu, uint64_t global)
            pmu_present(pmu);
 }
 
-void intel_pmu_cpuid(const PMU *pmu, uint32_t leaf, PMUCpuid *regs)
+static void intel_cpuid(const PMU *pmu, uint32_t leaf, PMUCpuid *regs)
 {
     if (leaf == CPUID_FEATURES) {
         regs->ecx |= CPUID_FEATURES_ECX_PDCM;
@@ -137,7 +160,7 @@ void intel_pmu_cpuid(const PMU *pmu, uint32_t leaf, PMUCpuid *regs)
     }
 }
 
-/* Sets @slot to the counter that the register belongs to, or else to 0. */
+/* Sets @slot to the counter that the register belongs to, or to its index. */
 static Register find_register(uint32_t msr, unsigned *slot)
 {
     for (Register reg = 0; reg < REG_NONE; reg++) {
@@ -151,17 +174,25 @@ static Register find_register(uint32_t msr, unsigned *slot)
     return REG_NONE;
 }
 
-PMUAccess intel_pmu_check_read(const PMU *pmu, uint32_t msr)
+static PMUAccess intel_check_read(const PMU *pmu, uint32_t msr)
 {
     unsigned slot;
 
-    if (find_register(msr, &slot) == REG_NONE) {
+    switch (find_register(msr, &slot)) {
+    case REG_NONE:
         return PMU_ACCESS_FOREIGN;
+    case REG_OLD_LBR:
+        return PMU_ACCESS_FAULT;
+    case REG_COUNTER:
+    case REG_SELECT:
+    case REG_FULL_COUNTER:
+        return slot < pmu->counters ? PMU_ACCESS_OK : PMU_ACCESS_FAULT;
+    default:
+        return PMU_ACCESS_OK;
     }
-    return pmu_present(pmu) >> slot & 1 ? PMU_ACCESS_OK : PMU_ACCESS_FAULT;
 }
 
-PMUAccess intel_pmu_check_write(const PMU *pmu, uint32_t msr, uint64_t value)
+static PMUAccess intel_check_write(const PMU *pmu, uint32_t msr, uint64_t value)
 {
     uint64_t counters = slots_to_global(pmu_present(pmu));
     uint64_t writable;
@@ -169,7 +200,22 @@ PMUAccess intel_pmu_check_write(const PMU *pmu, uint32_t msr, uint64_t value)
 
     switch (find_register(msr, &slot)) {
     case REG_COUNTER:
+    case REG_LBR_FROM:
+    case REG_LBR_TO:
+    case REG_LBR_INFO:
         writable = UINT64_MAX;
+        break;
+    case REG_OFFCORE:
+        writable = OFFCORE_WRITABLE;
+        break;
+    case REG_DEBUG_CONTROL:
+        writable = DEBUG_WRITABLE;
+        break;
+    case REG_LBR_SELECT:
+        writable = LBR_SELECT_MASK;
+        break;
+    case REG_LBR_TOP:
+        writable = LBR_ENTRIES - 1;
         break;
     case REG_SELECT:
         writable = UINT32_MAX;
@@ -196,7 +242,7 @@ PMUAccess intel_pmu_check_write(const PMU *pmu, uint32_t msr, uint64_t value)
         return PMU_ACCESS_FAULT;
     }
     return value & ~writable ? PMU_ACCESS_FAULT :
-                               intel_pmu_check_read(pmu, msr);
+                               intel_check_read(pmu, msr);
 }
 
 static unsigned fixed_field(const PMU *pmu, unsigned index)
@@ -221,7 +267,7 @@ static uint64_t in_use(const PMU *pmu)
     return slots_to_global(slots) | (pmu->interrupting ? GLOBAL_PMI_IN_USE : 0);
 }
 
-uint64_t intel_pmu_read(const PMU *pmu, uint32_t msr)
+static uint64_t intel_read(const PMU *pmu, uint32_t msr)
 {
     unsigned slot;
 
@@ -233,7 +279,7 @@ uint64_t intel_pmu_read(const PMU *pmu, uint32_t msr)
     case REG_SELECT:
         return pmu->select[slot];
     case REG_CAPABILITIES:
-        return CAPABILITY_FULL_WIDTH;
+        return CAPABILITY_FULL_WIDTH | LBR_FORMAT;
     case REG_FIXED_CONTROL:
         return pmu->fixed_control;
     case REG_STATUS:
@@ -242,24 +288,70 @@ uint64_t intel_pmu_read(const PMU *pmu, uint32_t msr)
         return slots_to_global(pmu->enabled);
     case REG_IN_USE:
         return in_use(pmu);
+    case REG_OFFCORE:
+        return pmu->offcore[slot];
+    case REG_DEBUG_CONTROL:
+        return pmu->debug_control;
+    case REG_LBR_SELECT:
+        return pmu->lbr.select;
+    case REG_LBR_TOP:
+        return pmu->lbr.top;
+    case REG_LBR_FROM:
+        return pmu->lbr.from[slot];
+    case REG_LBR_TO:
+        return pmu->lbr.to[slot];
+    case REG_LBR_INFO:
+        return pmu->lbr.info[slot];
     default:
         return 0;
     }
 }
 
+static PMUQuantities offcore_quantities(uint64_t offcore)
+{
+    PMUQuantities requests = (offcore & OFFCORE_LOADS ? Q_LOADS : 0) |
+                             (offcore & OFFCORE_STORES ? Q_STORES : 0) |
+                             (offcore & OFFCORE_CODE ? Q_CODE : 0) |
+                             (offcore & OFFCORE_PREFETCHES ? Q_PREFETCHES : 0);
+    PMUQuantities suppliers = (offcore & OFFCORE_LLC ? ~Q_FROM_MEMORY : 0) |
+                              (offcore & OFFCORE_MEMORY ? Q_FROM_MEMORY : 0);
+    PMUQuantities snoops = (offcore & OFFCORE_NO_SNOOP ? ~Q_FROM_PEER : 0) |
+                           (offcore & OFFCORE_MODIFIED ? Q_FROM_PEER : 0);
+
+    return offcore & OFFCORE_ANY_ANSWER ? requests :
+                                          requests & suppliers & snoops;
+}
+
+static VPMUEventKind intel_look_up(const PMU *pmu, uint64_t select,
+                                   uint64_t offcore, PMUSource *source)
+{
+    uint16_t code = select;
+    const PMUEvent *event = pmu_profile_find(pmu->profile, code);
+    PMUEvent picked;
+
+    if (code == EVENT_OFFCORE_0 || code == EVENT_OFFCORE_1) {
+        uint64_t states = offcore & OFFCORE_LLC;
+
+        picked = *event;
+        picked.sum &= offcore_quantities(offcore);
+        /* The model does not tell those apart. */
+        event = states && states != OFFCORE_LLC ? NULL : &picked;
+    }
+    return pmu_qualify(event, select, source);
+}
+
 static void decode_select(PMU *pmu, unsigned slot)
 {
-    uint32_t select = pmu->select[slot];
-    bool user = (select & SELECT_ENABLE) && (select & SELECT_USER);
-    bool kernel = (select & SELECT_ENABLE) && (select & SELECT_KERNEL);
-    const PMUEvent *event =
-        pmu_profile_find(pmu->profile, select & SELECT_CODE);
+    bool second = (uint16_t)pmu->select[slot] == EVENT_OFFCORE_1;
 
-    if (!event && (user || kernel)) {
-        pmu_note_absent(&pmu->truth, select & SELECT_CODE);
+    pmu_decode_select(pmu, slot, pmu->offcore[second], PMU_IN_ALL);
+}
+
+static void decode_selects(PMU *pmu)
+{
+    for (unsigned slot = 0; slot < pmu->counters; slot++) {
+        decode_select(pmu, slot);
     }
-    pmu_program(pmu, slot, event ? event->quantity : 0, event && user,
-                event && kernel, select & SELECT_INTERRUPT);
 }
 
 static void decode_fixed_control(PMU *pmu)
@@ -267,17 +359,40 @@ static void decode_fixed_control(PMU *pmu)
     for (unsigned i = 0; i < PMU_FIXED_COUNTERS; i++) {
         unsigned field = fixed_field(pmu, i);
 
-        pmu_program(pmu, PMU_SLOT_FIXED + i, fixed_quantities[i],
-                    field & FIXED_USER, field & FIXED_KERNEL,
+        pmu_program(pmu, PMU_SLOT_FIXED + i,
+                    (PMUSource){ .add = fixed_quantities[i] },
+                    (field & FIXED_USER ? PMU_IN_USER : 0) |
+                        (field & FIXED_KERNEL ? PMU_IN_KERNEL : 0),
                     field & FIXED_INTERRUPT);
     }
 }
 
-void intel_pmu_write(PMU *pmu, uint32_t msr, uint64_t value)
+static void decode_debug(PMU *pmu)
+{
+    bool on = pmu->debug_control & DEBUG_RECORD;
+
+    /* A record says whether its branch was mispredicted. */
+    pmu->models |= on ? PMU_MODEL_RECORDS | PMU_MODEL_PREDICTOR : 0;
+    if (pmu->models & PMU_MODEL_RECORDS) {
+        lbr_decode(&pmu->lbr, on && !(pmu->indicators & GLOBAL_LBR_FROZEN));
+    }
+    pmu->frozen = pmu->indicators & GLOBAL_COUNTERS_FROZEN;
+}
+
+static void intel_freeze(PMU *pmu)
+{
+    if (pmu->debug_control & DEBUG_FREEZE_RECORDS) {
+        pmu->indicators |= GLOBAL_LBR_FROZEN;
+    }
+    if (pmu->debug_control & DEBUG_FREEZE_COUNTS) {
+        pmu->indicators |= GLOBAL_COUNTERS_FROZEN;
+    }
+    decode_debug(pmu);
+}
+
+static void intel_write(PMU *pmu, uint32_t msr, uint64_t value)
 {
     unsigned slot;
-
-    pmu->truth.msr_writes++;
 
     switch (find_register(msr, &slot)) {
     case REG_COUNTER:
@@ -301,17 +416,43 @@ void intel_pmu_write(PMU *pmu, uint32_t msr, uint64_t value)
     case REG_STATUS_CLEAR:
         pmu->overflowed &= ~global_to_slots(pmu, value);
         pmu->indicators &= ~value;
+        decode_debug(pmu);
         break;
     case REG_STATUS_SET:
         pmu->overflowed |= global_to_slots(pmu, value);
         pmu->indicators |= value & GLOBAL_SETTABLE;
+        decode_debug(pmu);
+        break;
+    case REG_OFFCORE:
+        pmu->offcore[slot] = value;
+        decode_selects(pmu);
+        break;
+    case REG_DEBUG_CONTROL:
+        pmu->debug_control = value;
+        decode_debug(pmu);
+        break;
+    case REG_LBR_SELECT:
+        pmu->lbr.select = value;
+        decode_debug(pmu);
+        break;
+    case REG_LBR_TOP:
+        pmu->lbr.top = value;
+        break;
+    case REG_LBR_FROM:
+        pmu->lbr.from[slot] = value;
+        break;
+    case REG_LBR_TO:
+        pmu->lbr.to[slot] = value;
+        break;
+    case REG_LBR_INFO:
+        pmu->lbr.info[slot] = value;
         break;
     default:
         g_assert_not_reached();
     }
 }
 
-int intel_pmu_rdpmc_slot(const PMU *pmu, uint32_t index)
+static int intel_rdpmc_slot(const PMU *pmu, uint32_t index)
 {
     if (index < pmu->counters) {
         return (int)index;
@@ -322,23 +463,28 @@ int intel_pmu_rdpmc_slot(const PMU *pmu, uint32_t index)
     return -1;
 }
 
-bool intel_pmu_restore(PMU *pmu)
+static bool intel_decode(PMU *pmu)
 {
-    if (((pmu->enabled | pmu->overflowed) & ~pmu_present(pmu)) ||
-        (pmu->fixed_control & ~FIXED_CONTROL_MASK) ||
-        (pmu->indicators & ~GLOBAL_SETTABLE) ||
-        pmu->truth.absent_count > PMU_MAX_ABSENT) {
-        return false;
-    }
-    for (unsigned slot = 0; slot < PMU_SLOTS; slot++) {
-        if (pmu->value[slot] & ~pmu_value_mask(pmu)) {
-            return false;
-        }
-    }
-
-    for (unsigned slot = 0; slot < pmu->counters; slot++) {
-        decode_select(pmu, slot);
-    }
+    decode_selects(pmu);
     decode_fixed_control(pmu);
-    return true;
+    decode_debug(pmu);
+    return !(pmu->fixed_control & ~FIXED_CONTROL_MASK) &&
+           !(pmu->indicators & ~(GLOBAL_SETTABLE | GLOBAL_COUNTERS_FROZEN));
 }
+
+const PMUVendor pmu_vendor_intel = {
+    .min_counters = 2,
+    .max_counters = PMU_MAX_COUNTERS,
+    .fixed_counters = PMU_FIXED_COUNTERS,
+    .min_width = 32,
+    .masks_lvt = true,
+    .cpuid = intel_cpuid,
+    .check_read = intel_check_read,
+    .check_write = intel_check_write,
+    .read = intel_read,
+    .write = intel_write,
+    .rdpmc_slot = intel_rdpmc_slot,
+    .look_up = intel_look_up,
+    .decode = intel_decode,
+    .freeze = intel_freeze,
+};

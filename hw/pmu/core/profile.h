@@ -10,22 +10,50 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "hw/pmu/guest-abi.h"
+#include "hw/pmu/quantities.h"
+
+/* The event select register, as far as Intel and AMD agree on it. */
+#define SELECT_EVENT     UINT64_C(0xf000000ff)
+#define SELECT_UMASK     0x0000ff00u
+#define SELECT_USER      (1u << 16)
+#define SELECT_KERNEL    (1u << 17)
+#define SELECT_EDGE      (1u << 18)
+#define SELECT_INTERRUPT (1u << 20)
+#define SELECT_ENABLE    (1u << 22)
+#define SELECT_INVERT    (1u << 23)
+#define SELECT_CMASK_ONE (1u << 24)
+#define SELECT_CMASK     0xff000000u
 
 typedef struct PMUEvent {
-    uint32_t code; /* perf's raw encoding: umask << 8 | event */
-    VPMUQuantity quantity;
+    uint64_t code; /* perf's raw encoding: the event and its unit mask */
+    VPMUEventKind kind;
+    const char *name; /* the vendor's, as perf writes it */
+    PMUQuantities sum;
 } PMUEvent;
+
+/* What a counter counts: the sum of some quantities, less that of others. */
+typedef struct PMUSource {
+    PMUQuantities add;
+    PMUQuantities subtract;
+} PMUSource;
 
 typedef struct PMUProfile {
     const char *name;
+    const struct PMUVendor *vendor;
     const PMUEvent *events;
     size_t event_count;
+    uint8_t counters; /* by default */
 } PMUProfile;
 
 extern const PMUProfile pmu_profile_skylake;
+extern const PMUProfile pmu_profile_zen; /* AMD from family 17h on */
+extern const PMUProfile pmu_profile_k8;  /* AMD before that */
 
 /* Returns NULL if the event is absent. */
-const PMUEvent *pmu_profile_find(const PMUProfile *profile, uint32_t code);
+const PMUEvent *pmu_profile_find(const PMUProfile *profile, uint64_t code);
+
+/* Apply the edge, invert and counter mask bits of @select to an event. */
+VPMUEventKind pmu_qualify(const PMUEvent *event, uint64_t select,
+                          PMUSource *source);
 
 #endif

@@ -1,0 +1,98 @@
+/*
+ * Telling the model of the caches and TLBs what translated code does
+ *
+ * Translated code looks in the model's table of recent lines, and comes here only
+ * for what it does not find: for data by way of the soft TLB's slow path, and for
+ * code through a helper.  The slow path is also taken for the host's reasons, but
+ * then the model finds the line in that table itself.
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "qemu/osdep.h"
+#include "accel/tcg/tally-memory.h"
+#include "accel/tcg/tally.h"
+#include "cpu.h"
+#include "exec/exec-all.h"
+#include "exec/helper-proto.h"
+#include "hw/pmu/vpmu.h"
+
+static MemoryCpu *model_of(CPUState *cpu)
+{
+    return env_archcpu(cpu_env(cpu))->vpmu->memory;
+}
+
+static hwaddr physical(const CPUTLBEntryFull *full, vaddr addr)
+{
+    return full->phys_addr | addr % TARGET_PAGE_SIZE;
+}
+
+static bool access_line(CPUState *cpu, MemoryAccess access, vaddr addr,
+                        const CPUTLBEntryFull *full, uintptr_t ra)
+{
+    PMUQuantities misses =
+        memory_access(model_of(cpu), access, addr, physical(full, addr),
+                      full->extra.x86.lg_guest_page_size);
+
+    if (misses) {
+        tally_missed(cpu, misses, ra);
+    }
+    return misses;
+}
+
+QEMU_BUILD_BUG_ON((int)MEMORY_LOAD != MMU_DATA_LOAD ||
+                  (int)MEMORY_STORE != MMU_DATA_STORE);
+
+bool tally_memory_access(CPUState *cpu, MMUAccessType type, vaddr addr,
+                         unsigned size, const CPUTLBEntryFull *full,
+                         uintptr_t ra)
+{
+    vaddr last = addr + size - 1;
+    bool missed = access_line(cpu, (MemoryAccess)type, addr, full, ra);
+
+    if ((addr ^ last) >= MEMORY_LINE) {
+        missed |= access_line(cpu, (MemoryAccess)type, last, full, ra);
+    }
+    return missed;
+}
+
+/* Returns NULL if @addr is not mapped, or is no memory. */
+static const CPUTLBEntryFull *translate(CPUX86State *env, vaddr addr,
+                                        MMUAccessType type, uintptr_t ra)
+{
+    CPUTLBEntryFull *full;
+    void *host;
+    int flags = probe_access_full(env, addr, 0, type,
+                                  cpu_mmu_index(env_cpu(env), false), true, &host,
+                                  &full, ra);
+
+    return flags & (TLB_INVALID_MASK | TLB_MMIO) ? NULL : full;
+}
+
+void helper_tally_fetch(CPUX86State *env, target_ulong addr)
+{
+    const CPUTLBEntryFull *full = translate(env, addr, MMU_INST_FETCH, GETPC());
+
+    if (full) {
+        access_line(env_cpu(env), MEMORY_FETCH, addr, full, GETPC());
+    }
+}
+
+void helper_tally_clflush(CPUX86State *env, target_ulong addr)
+{
+    const CPUTLBEntryFull *full = translate(env, addr, MMU_DATA_LOAD, GETPC());
+
+    if (full) {
+        memory_flush_line(model_of(env_cpu(env)), physical(full, addr));
+    }
+}
+
+void tally_memory_flush(CPUState *cpu)
+{
+    memory_flush_tlbs(model_of(cpu));
+}
+
+void tally_memory_flush_page(CPUState *cpu, vaddr addr)
+{
+    memory_flush_page(model_of(cpu), addr);
+}
