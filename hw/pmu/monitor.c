@@ -71,6 +71,7 @@ VpmuInfo *qmp_query_vpmu(Error **errp)
                 info->profile = g_strdup(vcpu->pmu.profile->name);
                 info->counters = vcpu->pmu.counters;
                 info->width = vcpu->pmu.width;
+                info->models = vpmu_model_properties();
             }
             run_on_cpu(cs, query_cpu, RUN_ON_CPU_HOST_PTR(&query));
             QAPI_LIST_APPEND(cpus, query.cpu);

@@ -140,8 +140,8 @@ case access-kinds, insns=12, loads=8, stores=8
     incl (%rsi)
     lock xadd %eax, (%rsi)
     xchg %eax, (%rsi)
-    vmovdqu PAGE - 8(%rsi), %ymm0
-    vmovdqu %ymm0, PAGE - 8(%rsi)
+    movdqu PAGE - 8(%rsi), %xmm0
+    movdqu %xmm0, PAGE - 8(%rsi)
     push (%rsi)
     pop %rax
     fxsave PAGE(%rsi)

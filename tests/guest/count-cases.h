@@ -19,7 +19,7 @@ typedef struct Arena {
 typedef struct Case {
     const char *name;
     void (*code)(const Arena *arena);
-    uint64_t counts[VPMU_QUANTITY_COUNT];
+    uint64_t counts[EXACT_QUANTITIES];
 } Case;
 
 extern const Case cases_begin[] asm("__start_count_cases");

@@ -1,7 +1,8 @@
 /*
  * Hold the ground truth and the perf core to the cases of count-cases.S
  *
- * Prints a line for each number that is wrong, and then the totals.
+ * Prints a line for each number that is wrong, and then the totals.  Under
+ * detailed timing, "count no-cycles" leaves those out.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -109,19 +110,28 @@ static bool check(const Case *c, const char *source, uint64_t (*reader)(void))
     return count == c->counts[quantity];
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+    bool no_cycles = argc > 1 && !strcmp(argv[1], "no-cycles");
     int right = 0, total = 0;
 
     set_up();
-    for (quantity = 0; quantity < VPMU_QUANTITY_COUNT; quantity++) {
-        event = open_event(event_for(quantity));
-        for (const Case *c = cases_begin; c != cases_end; c++) {
-            right += check(c, "the ground truth", by_truth);
-            right += check(c, "perf", by_perf);
-            total += 2;
+    for (quantity = 0; quantity < EXACT_QUANTITIES; quantity++) {
+        struct perf_event_attr attr = event_for(quantity);
+
+        if (no_cycles && quantity == VPMU_CYCLES) {
+            continue;
         }
-        close(event);
+        for (const Case *c = cases_begin; c != cases_end; c++, total++) {
+            right += check(c, "the ground truth", by_truth);
+        }
+        if (attr.config) {
+            event = open_event(attr);
+            for (const Case *c = cases_begin; c != cases_end; c++, total++) {
+                right += check(c, "perf", by_perf);
+            }
+            close(event);
+        }
     }
     printf("%d of %d right\n", right, total);
     return !total || right != total;

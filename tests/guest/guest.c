@@ -44,8 +44,8 @@ uint64_t read_event(int fd)
 
 struct perf_event_attr event_for(VPMUQuantity quantity)
 {
-    /* From Intel's list for Skylake, not from the device's table. */
-    static const uint64_t codes[VPMU_QUANTITY_COUNT] = {
+    /* From the vendors' lists, not from the device's table. */
+    static const uint64_t intel[EXACT_QUANTITIES] = {
         [VPMU_INSTRUCTIONS] = 0x00c0, [VPMU_CYCLES] = 0x003c,
         [VPMU_LOADS] = 0x81d0,        [VPMU_STORES] = 0x82d0,
         [VPMU_BRANCHES] = 0x00c4,     [VPMU_CONDITIONAL] = 0x01c4,
@@ -53,9 +53,27 @@ struct perf_event_attr event_for(VPMUQuantity quantity)
         [VPMU_NEAR_CALLS] = 0x02c4,   [VPMU_NEAR_RETURNS] = 0x08c4,
         [VPMU_FAR_BRANCHES] = 0x40c4,
     };
+    uint64_t amd[EXACT_QUANTITIES] = {
+        [VPMU_INSTRUCTIONS] = 0xc0, [VPMU_CYCLES] = 0x76, [VPMU_BRANCHES] = 0xc2,
+        [VPMU_NEAR_RETURNS] = 0xc8, [VPMU_FAR_BRANCHES] = 0xc6,
+        [VPMU_CONDITIONAL] = __builtin_cpu_is("amdfam19h") ? 0xd1 : 0,
+    };
 
-    return (struct perf_event_attr){ .type = PERF_TYPE_RAW,
-                                     .config = codes[quantity] };
+    return (struct perf_event_attr){
+        .type = PERF_TYPE_RAW,
+        .config = (__builtin_cpu_is("amd") ? amd : intel)[quantity],
+    };
+}
+
+uint64_t parse_number(const char *text)
+{
+    uint64_t number = 0;
+
+    for (; *text; text++) {
+        must(*text >= '0' && *text <= '9');
+        number = number * 10 + (*text - '0');
+    }
+    return number;
 }
 
 void *map_anonymous(size_t size, int protection)

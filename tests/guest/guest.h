@@ -21,6 +21,8 @@
 
 #define PAGE ((size_t)4096)
 
+#define EXACT_QUANTITIES (VPMU_FAR_BRANCHES + 1)
+
 /* End the program, with the reason, unless a call has succeeded. */
 #define must(condition) ((condition) ? (void)0 : err(2, "%s", #condition))
 
@@ -31,10 +33,11 @@ uint64_t truth(VPMUTruthGroup group, unsigned index);
 int open_event(struct perf_event_attr attr);
 uint64_t read_event(int fd);
 
-/* The event that counts a quantity. */
+/* The event that counts an exact quantity on this vendor; config is 0 if none. */
 struct perf_event_attr event_for(VPMUQuantity quantity);
 
 void *map_anonymous(size_t size, int protection);
+uint64_t parse_number(const char *text);
 uint64_t now_ns(void);
 
 /* Retire exactly 2 * @rounds instructions, and a few to get there. */

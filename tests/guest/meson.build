@@ -5,15 +5,15 @@ foreach name : ['dirty-mapping', 'end-machine']
   executable(name, name + '.c', override_options: ['b_sanitize=none'])
 endforeach
 
-foreach name : ['loop', 'straight']
+foreach name : ['branches', 'loop', 'straight']
   executable(name, name + '.S', include_directories: root_inc,
              link_args: ['-nostdlib', '-static', '-Wl,-Ttext=0x401000'],
              override_options: ['b_sanitize=none', 'b_coverage=false'])
 endforeach
 
 guest_programs = []
-foreach name, sources : {'count': ['count-cases.S'], 'racy': [], 'rdpmc': [],
-                         'smp': []}
+foreach name, sources : {'count': ['count-cases.S'], 'model': [], 'racy': [],
+                         'rdpmc': [], 'smp': []}
   guest_programs += executable(
     name, name + '.c', 'guest.c', sources,
     include_directories: root_inc,

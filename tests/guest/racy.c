@@ -4,6 +4,7 @@
  * Threads on all vCPUs race for memory, read clocks and entropy, take PMIs, and
  * read and write FILE, which holds at least FILE_SIZE bytes, while its pages
  * are being reclaimed.  Whatever they see goes into one hash, without a lock.
+ * With a second argument, they record branches too.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -20,6 +21,7 @@
 /* The work is shared out, so that a large machine takes little longer. */
 #define STEPS 1200
 
+static bool record_branches;
 static int file;
 static unsigned char *mapping;
 static _Atomic uint64_t hash;
@@ -90,19 +92,30 @@ static void step(uint64_t choice)
 static void race(int cpu)
 {
     struct perf_event_attr attr = event_for(VPMU_LOADS);
+    const uint64_t *ring;
     int event;
 
     attr.sample_period = 10007;
+    if (record_branches) {
+        attr.sample_type = PERF_SAMPLE_BRANCH_STACK;
+        attr.branch_sample_type = PERF_SAMPLE_BRANCH_ANY;
+    }
     event = open_event(attr);
+    ring = mmap(NULL, 5 * PAGE, PROT_READ, MAP_SHARED, event, 0);
+    must(ring != MAP_FAILED);
     for (int i = STEPS / cpu_count(); i; i--) {
         step(mix(cpu));
     }
     mix(read_event(event));
+    for (size_t i = PAGE / sizeof(*ring); i < 5 * PAGE / sizeof(*ring); i++) {
+        mix(ring[i]);
+    }
 }
 
 int main(int argc, char **argv)
 {
-    must(argc == 2);
+    must(argc >= 2);
+    record_branches = argc > 2;
     file = open(argv[1], O_RDWR);
     mapping = mmap(NULL, FILE_SIZE, PROT_READ, MAP_SHARED, file, 0);
     must(mapping != MAP_FAILED);

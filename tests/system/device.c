@@ -30,8 +30,8 @@ Test(device, is_skylake_to_linux)
     g_autofree char *console =
         boot(.job = PMU_LINES, .args = ARGS("-device", "vpmu"));
 
-    assert_contains(console, "Skylake events, full-width counters, Intel PMU");
-    assert_contains(console, "'cache misses' unavailable");
+    assert_contains(console, "Skylake events, ");
+    assert_contains(console, "32-deep LBR");
     assert_contains(console, "version:                4");
     assert_contains(console, "bit width:              48");
     assert_contains(console, "generic registers:      8");
@@ -67,6 +67,14 @@ Test(device, counts_with_pmu_on_alone)
     assert_contains(console, " right\n");
 }
 
+/* It is family 15, and has pmu=on by itself. */
+Test(device, counts_on_cpu_max)
+{
+    g_autofree char *console = boot(COUNT_JOB, .args = ARGS(COUNT_DEVICE, "-cpu", "max"));
+
+    assert_contains(console, "400 of 400 right\n");
+}
+
 Test(device, counts_on_one_thread)
 {
     g_autofree char *console =
@@ -96,7 +104,12 @@ Test(device, names_what_is_wrong_with_its_options)
         { ARGS("-device", "vpmu,lockstep=on,quantum=99"), "'quantum' must be" },
         { ARGS("-device", "vpmu,seed=1"), "need lockstep=on" },
         { ARGS("-device", "vpmu", "-device", "vpmu"), "there is one already" },
-        { ARGS("-device", "vpmu", "-cpu", "qemu64"), "needs an Intel CPU" },
+        { ARGS("-device", "vpmu", "-cpu", "Dhyana"), "needs an Intel or AMD" },
+        { ARGS("-device", "vpmu,width=40", "-cpu", "qemu64"), "'width' must" },
+        { ARGS("-device", "vpmu,l2=300K"), "256 times a power of 2" },
+        { ARGS("-device", "vpmu,l1d=8K"), "'l1d' must be between 32768" },
+        { ARGS("-device", "vpmu,predictor=3"), "must be a power of 2" },
+        { ARGS("-device", "vpmu,timing=fast"), "flat or detailed" },
         { ARGS(LOCKSTEP, "-icount", "0"), "replaces -icount" },
         { ARGS(LOCKSTEP, "-accel", "tcg,thread=multi"), "thread=multi" },
     };
@@ -124,7 +137,7 @@ Test(device, shows_the_truth_until_reset)
         machine_query(machine, "$.cpus[1].counted.instructions") / 20000, 5);
 
     row = g_strdup_printf(
-        "instructions   %16" PRId64 " %16" PRId64,
+        "instructions           %16" PRId64 " %16" PRId64,
         machine_query(machine, "$.cpus[1].user.instructions"),
         machine_query(machine, "$.cpus[1].kernel.instructions"));
     assert_contains(json_node_get_string(qmp(machine, "human-monitor-command",
@@ -211,6 +224,6 @@ Test(device, refuses_the_state_of_another_pmu)
     seed = machine_refusal(.job = "true",
                            .args = ARGS("-device", "vpmu,lockstep=on,seed=3",
                                         "-incoming", "file:state"));
-    assert_contains(counters, "saved with counters=8,width=48");
+    assert_contains(counters, "saved with skylake,counters=8,width=48");
     assert_contains(seed, "saved with quantum=10000,seed=0");
 }

@@ -26,7 +26,7 @@ typedef struct Trial {
 static void start(Trial *trial, bool incoming)
 {
     trial->machine =
-        machine_new(.job = "racy /dev/vda", .cpus = trial->cpus,
+        machine_new(.job = strstr(trial->device, "detailed") ? "racy /dev/vda records" : "racy /dev/vda", .cpus = trial->cpus,
                     .emulator = trial->emulator,
                     .args = ARGS("-device", trial->device, "-accel",
                                  trial->accel ?: "tcg", "-drive",
@@ -178,6 +178,11 @@ Test(repeat, on_2_vcpus)
 Test(repeat, on_8_vcpus_with_a_seed)
 {
     check_repeats(8, "vpmu,lockstep=on,seed=5");
+}
+
+Test(repeat, with_every_model_on)
+{
+    check_repeats(3, "vpmu,lockstep=on,timing=detailed,llc=512K");
 }
 
 #ifdef LONG

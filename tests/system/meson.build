@@ -43,7 +43,8 @@ machine = declare_dependency(
 test('device', executable('device', 'device.c', dependencies: machine),
      suite: 'system', timeout: 0)
 test('perf',
-     executable('perf', 'count.c', 'sample.c', dependencies: harness),
+     executable('perf', 'count.c', 'events.c', 'model.c', 'records.c',
+                'sample.c', dependencies: harness),
      suite: 'system', timeout: 0)
 
 lockstep_tests = files('lockstep-progress.c', 'lockstep-repeat.c')

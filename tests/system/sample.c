@@ -10,19 +10,19 @@
 #include <inttypes.h>
 
 /* Prints the address of each sample. */
-static Run *record(const char *event, unsigned period, const char *program)
+static Run *record(const char *pmu, const char *event, unsigned period, const char *program)
 {
     g_autofree char *script = g_strdup_printf(
         "perf record -q -e %s -c %u $0 && perf script -F ip | tr -d ' '", event,
         period);
 
-    return vpmu_run(.args = ARGS("sh", "-c", script, guest_program(program)));
+    return vpmu_run(.args = ARGS("--pmu", pmu, "sh", "-c", script, guest_program(program)));
 }
 
 /* One instruction comes before the loop, so each period ends on a DEC. */
 Test(sample, a_loop_twenty_times)
 {
-    g_autoptr(Run) run = record("instructions:u", 100000, "loop");
+    g_autoptr(Run) run = record("skylake", "instructions:u", 100000, "loop");
     g_autoptr(GString) expected = g_string_new(NULL);
 
     for (int i = 0; i < 20; i++) {
@@ -35,10 +35,10 @@ Test(sample, a_loop_twenty_times)
  * The event happens at every @every-th instruction of the loop from @first on,
  * and @before times before it.  A sample shows the instruction that follows.
  */
-static void check_no_skid(const char *event, unsigned period, unsigned before,
+static void check_no_skid(const char *pmu, const char *event, unsigned period, unsigned before,
                           unsigned first, unsigned every)
 {
-    g_autoptr(Run) run = record(event, period, "straight");
+    g_autoptr(Run) run = record(pmu, event, period, "straight");
     g_autoptr(GString) expected = g_string_new(NULL);
 
     for (uint64_t i = first + (uint64_t)(period - before - 1) * every;
@@ -54,27 +54,33 @@ static void check_no_skid(const char *event, unsigned period, unsigned before,
 
 Test(sample, instructions_with_no_skid)
 {
-    check_no_skid("instructions:u", 100003, 1, 0, 1);
+    check_no_skid("skylake", "instructions:u", 100003, 1, 0, 1);
 }
 
 Test(sample, cycles_with_no_skid)
 {
-    check_no_skid("cycles:u", 100003, 1, 0, 1);
+    check_no_skid("skylake", "cycles:u", 100003, 1, 0, 1);
 }
 
 Test(sample, loads_with_no_skid)
 {
-    check_no_skid("r81d0:u", 10007, 0, 0, STRAIGHT_GROUP);
+    check_no_skid("skylake", "r81d0:u", 10007, 0, 0, STRAIGHT_GROUP);
 }
 
 Test(sample, stores_with_no_skid)
 {
-    check_no_skid("r82d0:u", 10007, 0, 1, STRAIGHT_GROUP);
+    check_no_skid("skylake", "r82d0:u", 10007, 0, 1, STRAIGHT_GROUP);
 }
 
 Test(sample, branches_with_no_skid)
 {
-    check_no_skid("r20c4:u", 101, 0, STRAIGHT_LENGTH - 1, STRAIGHT_LENGTH);
+    check_no_skid("skylake", "r20c4:u", 101, 0, STRAIGHT_LENGTH - 1, STRAIGHT_LENGTH);
+}
+
+Test(sample, on_amd_with_no_skid)
+{
+    check_no_skid("zen", "instructions:u", 100003, 1, 0, 1);
+    check_no_skid("k8", "cycles:u", 100003, 1, 0, 1);
 }
 
 Test(sample, with_plain_record_and_report)

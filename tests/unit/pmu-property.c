@@ -60,11 +60,13 @@ static uint64_t value_for(Trial *t, uint32_t msr)
 {
     static const uint32_t codes[] = { 0x003c, 0x013c, 0x00c0, 0x01c0, 0x00c4,
                                       0x01c4, 0x02c4, 0x04c4, 0x08c4, 0x10c4,
-                                      0x20c4, 0x40c4, 0x81d0, 0x82d0, 0x00c5 };
+                                      0x20c4, 0x40c4, 0x81d0, 0x82d0, 0x010e };
     uint64_t half_ones = any_value(t), mostly_ones = half_ones | any_value(t);
     uint64_t stray = below(t, 8) ? 0 : BIT(below(t, 64));
 
     if (msr - PERFEVTSEL0 < 8) {
+        /* The reference knows no other event, and no way to qualify one. */
+        stray &= ~UINT64_C(0xff84ffff);
         return (PICK(t, codes) | (mostly_ones & (EVTSEL_USR | EVTSEL_OS |
                                                  EVTSEL_INT | EVTSEL_EN))) ^
                stray;
@@ -86,16 +88,16 @@ static void write_something(Trial *t)
     uint64_t value = value_for(t, msr);
 
     if (reference_wrmsr(&t->reference, msr, value)) {
-        require(t, intel_pmu_check_write(&t->pmu, msr, value) == PMU_ACCESS_OK);
-        intel_pmu_write(&t->pmu, msr, value);
+        require(t, pmu_vendor_intel.check_write(&t->pmu, msr, value) == PMU_ACCESS_OK);
+        pmu_write(&t->pmu, msr, value);
     } else {
         require(t,
-                intel_pmu_check_write(&t->pmu, msr, value) == PMU_ACCESS_FAULT);
+                pmu_vendor_intel.check_write(&t->pmu, msr, value) == PMU_ACCESS_FAULT);
         t->faults++;
     }
 }
 
-static void run_instructions(Trial *t, PMURing ring, unsigned count)
+static void run_instructions(Trial *t, PMUContext ring, unsigned count)
 {
     PMUCounts batch = { 0 }, distances;
 
@@ -129,9 +131,9 @@ static void compare_registers(Trial *t)
             uint64_t value;
             bool exists = reference_rdmsr(&t->reference, msr, &value);
 
-            require(t, intel_pmu_check_read(&t->pmu, msr) ==
+            require(t, pmu_vendor_intel.check_read(&t->pmu, msr) ==
                            (exists ? PMU_ACCESS_OK : PMU_ACCESS_FAULT));
-            require(t, !exists || intel_pmu_read(&t->pmu, msr) == value);
+            require(t, !exists || pmu_vendor_intel.read(&t->pmu, msr) == value);
         }
     }
 }
@@ -139,10 +141,10 @@ static void compare_registers(Trial *t)
 /* What migration leaves behind has to be worked out again. */
 static void migrate(Trial *t)
 {
-    memset(t->pmu.quantity, 0, sizeof(t->pmu.quantity));
+    memset(t->pmu.source, 0, sizeof(t->pmu.source));
     memset(t->pmu.counting, 0, sizeof(t->pmu.counting));
     t->pmu.interrupting = 0;
-    require(t, intel_pmu_restore(&t->pmu));
+    require(t, pmu_restore(&t->pmu));
 }
 
 Test(property, the_core_agrees_with_the_reference)

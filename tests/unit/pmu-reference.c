@@ -39,7 +39,7 @@ bool reference_rdmsr(const Reference *r, uint32_t msr, uint64_t *value)
     } else if (msr - FIXED_CTR0 < 3) {
         *value = r->fixed[msr - FIXED_CTR0];
     } else if (msr == PERF_CAPABILITIES) {
-        *value = BIT(13);
+        *value = BIT(13) | 5;
     } else if (msr == FIXED_CTR_CTRL) {
         *value = r->fixed_ctrl;
     } else if (msr == GLOBAL_STATUS) {
@@ -88,8 +88,7 @@ bool reference_wrmsr(Reference *r, uint32_t msr, uint64_t value)
 
 static bool selects(uint64_t evtsel, VPMUQuantity quantity)
 {
-    /* Edge detection, inversion and the counter mask make another event. */
-    switch (evtsel & 0xff84ffff) {
+    switch (evtsel & 0xffff) {
     case 0x003c:
     case 0x013c:
         return quantity == VPMU_CYCLES;

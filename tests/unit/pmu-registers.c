@@ -28,13 +28,13 @@ static uint64_t truth(VPMUTruthGroup group, unsigned index)
     return value;
 }
 
-Test(pmu, cpuid_hides_the_events_that_are_absent)
+Test(pmu, cpuid_offers_every_architectural_event)
 {
     PMUCpuid regs;
 
-    intel_pmu_cpuid(&pmu, 0xa, &regs);
+    pmu_vendor_intel.cpuid(&pmu, 0xa, &regs);
     cr_assert_eq(regs.eax, 0x07300804);
-    cr_assert_eq(regs.ebx, BIT(3) | BIT(4) | BIT(6));
+    cr_assert_eq(regs.ebx, 0);
     cr_assert_eq(regs.edx, 0x603);
 }
 
@@ -42,28 +42,28 @@ Test(pmu, cpuid_adds_pdcm_and_no_more)
 {
     PMUCpuid regs = { 1, 2, 3, 4 };
 
-    intel_pmu_cpuid(&pmu, 7, &regs);
-    intel_pmu_cpuid(&pmu, 1, &regs);
+    pmu_vendor_intel.cpuid(&pmu, 7, &regs);
+    pmu_vendor_intel.cpuid(&pmu, 1, &regs);
     cr_assert_arr_eq(&regs, (&(PMUCpuid){ 1, 2, 0x8003, 4 }), sizeof(regs));
 }
 
 Test(pmu, other_msrs_are_the_cpus)
 {
-    cr_assert_eq(intel_pmu_check_read(&pmu, PMC0 - 1), PMU_ACCESS_FOREIGN);
-    cr_assert_eq(intel_pmu_check_write(&pmu, GLOBAL_INUSE + 1, 0),
+    cr_assert_eq(pmu_vendor_intel.check_read(&pmu, PMC0 - 1), PMU_ACCESS_FOREIGN);
+    cr_assert_eq(pmu_vendor_intel.check_write(&pmu, GLOBAL_INUSE + 1, 0),
                  PMU_ACCESS_FOREIGN);
 }
 
 Test(pmu, rdpmc_finds_only_counters)
 {
     pmu_init(&pmu, &pmu_profile_skylake, 4, 48);
-    intel_pmu_write(&pmu, PMC0 + 3, 11);
-    intel_pmu_write(&pmu, FIXED_CTR0 + 2, 22);
-    cr_assert_eq(pmu.value[intel_pmu_rdpmc_slot(&pmu, 3)], 11);
-    cr_assert_eq(pmu.value[intel_pmu_rdpmc_slot(&pmu, BIT(30) | 2)], 22);
-    cr_assert_eq(intel_pmu_rdpmc_slot(&pmu, 4), -1);
-    cr_assert_eq(intel_pmu_rdpmc_slot(&pmu, BIT(30) | 3), -1);
-    cr_assert_eq(intel_pmu_rdpmc_slot(&pmu, BIT(31)), -1);
+    pmu_write(&pmu, PMC0 + 3, 11);
+    pmu_write(&pmu, FIXED_CTR0 + 2, 22);
+    cr_assert_eq(pmu.value[pmu_vendor_intel.rdpmc_slot(&pmu, 3)], 11);
+    cr_assert_eq(pmu.value[pmu_vendor_intel.rdpmc_slot(&pmu, BIT(30) | 2)], 22);
+    cr_assert_eq(pmu_vendor_intel.rdpmc_slot(&pmu, 4), -1);
+    cr_assert_eq(pmu_vendor_intel.rdpmc_slot(&pmu, BIT(30) | 3), -1);
+    cr_assert_eq(pmu_vendor_intel.rdpmc_slot(&pmu, BIT(31)), -1);
 }
 
 Test(pmu, the_tally_runs_whatever_is_programmed)
@@ -72,8 +72,8 @@ Test(pmu, the_tally_runs_whatever_is_programmed)
     uint64_t value;
 
     pmu_retire(&pmu, PMU_RING_USER, &batch);
-    intel_pmu_write(&pmu, PERFEVTSEL0, COUNT_IN_USER | 0x81d0);
-    intel_pmu_write(&pmu, PERFEVTSEL0 + 1, COUNT_IN_USER | 0x81d0);
+    pmu_write(&pmu, PERFEVTSEL0, COUNT_IN_USER | 0x81d0);
+    pmu_write(&pmu, PERFEVTSEL0 + 1, COUNT_IN_USER | 0x81d0);
     pmu_retire(&pmu, PMU_RING_USER, &batch);
     pmu_retire(&pmu, PMU_RING_KERNEL, &batch);
 
@@ -89,17 +89,17 @@ Test(pmu, the_tally_runs_whatever_is_programmed)
 
 Test(pmu, absent_events_are_noted_once_enabled)
 {
-    intel_pmu_write(&pmu, PERFEVTSEL0, 0x12ab);
-    intel_pmu_write(&pmu, PERFEVTSEL0, COUNT_IN_USER | 0x00c0);
+    pmu_write(&pmu, PERFEVTSEL0, 0x12ab);
+    pmu_write(&pmu, PERFEVTSEL0, COUNT_IN_USER | 0x00c0);
     cr_assert_eq(pmu.truth.absent_count, 0);
 
-    intel_pmu_write(&pmu, PERFEVTSEL0, COUNT_IN_USER | 0x12ab);
-    intel_pmu_write(&pmu, PERFEVTSEL0 + 1, COUNT_IN_USER | 0x12ab);
+    pmu_write(&pmu, PERFEVTSEL0, COUNT_IN_USER | 0x12ab);
+    pmu_write(&pmu, PERFEVTSEL0 + 1, COUNT_IN_USER | 0x12ab);
     cr_assert_eq(pmu.truth.absent_count, 1);
     cr_assert_eq(pmu.truth.absent[0], 0x12ab);
 
     for (unsigned code = 0; code <= 0xffff; code++) {
-        intel_pmu_write(&pmu, PERFEVTSEL0, COUNT_IN_USER | code);
+        pmu_write(&pmu, PERFEVTSEL0, COUNT_IN_USER | code);
     }
     cr_assert_eq(pmu.truth.absent_count, PMU_MAX_ABSENT);
 }
@@ -118,6 +118,6 @@ Test(pmu, a_state_that_no_guest_could_leave_is_refused)
     damaged[3].indicators = 1;
     damaged[4].truth.absent_count = PMU_MAX_ABSENT + 1;
     for (int i = 0; i < 5; i++) {
-        cr_assert(!intel_pmu_restore(&damaged[i]), "number %d passed", i);
+        cr_assert(!pmu_restore(&damaged[i]), "number %d passed", i);
     }
 }

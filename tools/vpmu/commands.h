@@ -12,5 +12,6 @@
 #include <glib.h>
 
 int run_main(char **argv, GError **error);
+int events_main(char **argv, GError **error);
 
 #endif

@@ -24,11 +24,17 @@
 #define MAX_KERNEL_ARGUMENTS 2047
 
 static const struct {
-    const char *name;
-    const char *cpu_model; /* less the features that TCG lacks */
+    const PMUProfile *profile;
+    const char *cpu_model; /* TCG quietly leaves out what it lacks */
 } profiles[] = {
-    { "skylake", "Skylake-Client-v4,vme=off,pcid=off,tsc-deadline=off,"
-                 "invpcid=off,spec-ctrl=off,xsavec=off,xsaves=off" },
+    { &pmu_profile_skylake, "Skylake-Client-v4,check=off" },
+    { &pmu_profile_zen, "EPYC-Milan-v2,check=off" },
+    { &pmu_profile_k8, "qemu64,x2apic=on" },
+};
+
+/* Of the device's properties, these have options of their own or none. */
+static const char *const reserved_properties[] = {
+    "bus", "driver", "id", "lockstep", "pace", "quantum", "seed", "timing", NULL
 };
 
 void machine_options_add(MachineOptions *options, GOptionContext *context)
@@ -45,8 +51,9 @@ void machine_options_add(MachineOptions *options, GOptionContext *context)
           "A flavour such as stock, or a kernel's path (patched)", "KERNEL" },
         { "append", 0, 0, text, &options->append, "More kernel arguments",
           "ARGS" },
-        { "pmu", 0, 0, text, &options->pmu, "skylake[,counters=N][,width=N]",
-          "PMU" },
+        { "pmu", 0, 0, text, &options->pmu, PMU_HELP, "PMU" },
+        { "timing", 0, 0, text, &options->timing,
+          "flat, or detailed to have misses cost cycles (flat)", "TIMING" },
         { "mode", 0, 0, text, &options->mode,
           "lockstep, which repeats exactly, or parallel (lockstep)", "MODE" },
         { "seed", 0, 0, text, &options->seed,
@@ -66,6 +73,7 @@ void machine_options_clear(MachineOptions *options)
     g_free(options->kernel);
     g_free(options->append);
     g_free(options->pmu);
+    g_free(options->timing);
     g_free(options->mode);
     g_free(options->seed);
     g_free(options->quantum);
@@ -110,48 +118,51 @@ static bool parse_memory(Machine *machine, const char *text, GError **error)
     return true;
 }
 
-/* What a profile allows is for the device to say. */
-static bool parse_pmu_property(Machine *machine, const char *text,
-                               GError **error)
+/* Which ones there are, and what they allow, is for the device to say. */
+static bool check_property(const char *text, GError **error)
 {
     g_auto(GStrv) pair = g_strsplit(text, "=", 2);
-    unsigned *property = NULL;
-    uint64_t value = 0;
 
-    if (g_str_has_prefix(text, "counters=")) {
-        property = &machine->counters;
-    } else if (g_str_has_prefix(text, "width=")) {
-        property = &machine->width;
-    } else {
-        return fail(error, "--pmu takes counters=N and width=N, not '%s'",
-                    text);
+    if (!g_regex_match_simple("^[a-z0-9-]+=", text, 0, 0)) {
+        return fail(error, "--pmu takes PROPERTY=VALUE, not '%s'", text);
     }
-    if (!parse_number(pair[0], pair[1], 1, UINT8_MAX, &value, error)) {
-        return false;
+    if (g_strv_contains(reserved_properties, pair[0])) {
+        return fail(error, "--pmu cannot set '%s'", pair[0]);
     }
-    *property = value;
-    return true;
+    return g_regex_match_simple("^[[:alnum:]]+\\z", pair[1], 0, 0) ||
+           fail(error, "%s must be a number or a word, not '%s'", pair[0], pair[1]);
 }
 
-static bool parse_pmu(Machine *machine, const char *text, GError **error)
+bool machine_parse_pmu(Machine *machine, const char *text, GError **error)
 {
-    g_auto(GStrv) parts = g_strsplit(text ? text : profiles[0].name, ",", 0);
+    g_auto(GStrv) parts = NULL;
 
+    text = text ? text : profiles[0].profile->name;
+    parts = g_strsplit(text, ",", 0);
     for (size_t i = 0; i < G_N_ELEMENTS(profiles); i++) {
-        if (!g_strcmp0(parts[0], profiles[i].name)) {
-            machine->profile = profiles[i].name;
+        if (!g_strcmp0(parts[0], profiles[i].profile->name)) {
+            machine->profile = profiles[i].profile;
             machine->cpu_model = profiles[i].cpu_model;
         }
     }
     if (!machine->profile) {
-        return fail(error, "--pmu must begin with skylake, not '%s'", text);
+        return fail(error, "--pmu must begin with skylake, zen or k8, not '%s'",
+                    text);
     }
     for (char **part = parts + 1; *part; part++) {
-        if (!parse_pmu_property(machine, *part, error)) {
+        if (!check_property(*part, error)) {
             return false;
         }
     }
+    machine->properties = g_strdup(text + strlen(parts[0]));
     return true;
+}
+
+static bool parse_timing(Machine *machine, const char *text, GError **error)
+{
+    machine->detailed = !g_strcmp0(text, "detailed");
+    return !text || machine->detailed || g_str_equal(text, "flat") ||
+           fail(error, "--timing must be flat or detailed, not '%s'", text);
 }
 
 static bool parse_mode(Machine *machine, const MachineOptions *options,
@@ -214,7 +225,8 @@ bool machine_init(Machine *machine, const MachineOptions *options,
     if (!find_kernel(machine, options->kernel ? options->kernel : "patched",
                      error) ||
         !parse_memory(machine, options->memory, error) ||
-        !parse_pmu(machine, options->pmu, error) ||
+        !machine_parse_pmu(machine, options->pmu, error) ||
+        !parse_timing(machine, options->timing, error) ||
         !parse_mode(machine, options, error)) {
         return false;
     }
@@ -228,6 +240,7 @@ void machine_clear(Machine *machine)
 {
     g_free(machine->kernel);
     g_free(machine->append);
+    g_free(machine->properties);
 }
 
 bool machine_needs_iommu(const Machine *machine)

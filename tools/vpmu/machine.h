@@ -7,7 +7,10 @@
 #ifndef TOOLS_VPMU_MACHINE_H
 #define TOOLS_VPMU_MACHINE_H
 
+#include "hw/pmu/core/profile.h"
 #include "tools/vpmu/util.h"
+
+#define PMU_HELP "skylake, zen or k8, then any ,PROPERTY=VALUE (skylake)"
 
 /* All that shapes a boot, but for the contents of the kernel and initramfs. */
 typedef struct Machine {
@@ -16,10 +19,10 @@ typedef struct Machine {
     char *kernel;    /* the image's path */
     bool own_kernel; /* whether it is one that we build */
     char *append;    /* the user's kernel arguments, or NULL */
-    const char *profile;
+    const PMUProfile *profile;
     const char *cpu_model;
-    unsigned counters; /* 0 for the profile's own */
-    unsigned width;    /* likewise */
+    char *properties; /* of the device, each after a comma */
+    bool detailed;
     bool lockstep;
     /* These are for lockstep alone. */
     unsigned quantum;
@@ -29,7 +32,7 @@ typedef struct Machine {
 
 /* What the user wrote for each option, or NULL. */
 typedef struct MachineOptions {
-    char *cpus, *memory, *kernel, *append, *pmu, *mode, *seed, *quantum;
+    char *cpus, *memory, *kernel, *append, *pmu, *timing, *mode, *seed, *quantum;
 } MachineOptions;
 
 void machine_options_add(MachineOptions *options, GOptionContext *context);
@@ -37,6 +40,7 @@ void machine_options_clear(MachineOptions *options);
 
 bool machine_init(Machine *machine, const MachineOptions *options,
                   GError **error);
+bool machine_parse_pmu(Machine *machine, const char *text, GError **error);
 void machine_clear(Machine *machine);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Machine, machine_clear)
 

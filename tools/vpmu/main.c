@@ -17,6 +17,7 @@ static const struct {
     const char *summary;
 } commands[] = {
     { "run", run_main, "Run a command in a guest that has an exact PMU" },
+    { "events", events_main, "List the events that the PMU counts" },
 };
 
 static void usage(FILE *out)

@@ -16,14 +16,14 @@ runner = declare_dependency(
     'boot.c', 'cache.c', 'compare.c', 'digest.c', 'emulator.c', 'guest.c',
     'initramfs.c', 'input.c', 'job.c', 'json.c', 'kernel.c', 'machine.c',
     'notices.c', 'qemu-args.c', 'report.c', 'run.c', 'share.c', 'signals.c',
-    'streams.c', 'terminal.c', 'util.c',
+    'streams.c', 'terminal.c', 'util.c', pmu_core_sources,
     include_directories: root_inc,
     dependencies: runner_dependencies,
   ),
 )
 
 vpmu = executable(
-  'vpmu', 'main.c',
+  'vpmu', 'events.c', 'main.c',
   c_args: '-DVPMU_VERSION="@0@"'.format(meson.project_version()),
   dependencies: runner,
 )

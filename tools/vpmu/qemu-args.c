@@ -52,11 +52,9 @@ static void add_pmu(GStrvBuilder *args, const Machine *machine)
 {
     g_autoptr(GString) device = g_string_new("vpmu");
 
-    if (machine->counters) {
-        g_string_append_printf(device, ",counters=%u", machine->counters);
-    }
-    if (machine->width) {
-        g_string_append_printf(device, ",width=%u", machine->width);
+    g_string_append(device, machine->properties);
+    if (machine->detailed) {
+        g_string_append(device, ",timing=detailed");
     }
     if (machine->lockstep) {
         g_string_append_printf(
