@@ -104,6 +104,59 @@ Test(pmu, absent_events_are_noted_once_enabled)
     cr_assert_eq(pmu.truth.absent_count, PMU_MAX_ABSENT);
 }
 
+Test(pmu, a_model_waits_for_its_first_event)
+{
+    pmu_write(&pmu, PERFEVTSEL0, 0x00c5);
+    pmu_write(&pmu, PERFEVTSEL0 + 1, COUNT_IN_USER | 0x00c4);
+    cr_assert_eq(pmu.models, 0);
+    pmu_write(&pmu, PERFEVTSEL0, COUNT_IN_USER | 0x00c5);
+    pmu_write(&pmu, PERFEVTSEL0, 0);
+    cr_assert_eq(pmu.models, PMU_MODEL_PREDICTOR);
+}
+
+Test(pmu, offcore_registers_pick_requests_and_answers)
+{
+    const uint64_t any_snoop = BIT(38) - BIT(30), llc = 7 << 18;
+    const struct {
+        uint64_t offcore;
+        VPMUEventKind kind;
+        PMUQuantities sum;
+    } cases[] = {
+        { BIT(2) | BIT(16), VPMU_EVENT_MODELLED, Q(CODE_FROM_LLC) | Q(CODE_FROM_MEMORY) },
+        { BIT(1) | BIT(26) | any_snoop, VPMU_EVENT_MODELLED, Q(STORES_FROM_MEMORY) },
+        { BIT(0) | llc | BIT(36), VPMU_EVENT_MODELLED, Q(LOADS_FROM_PEER) },
+        { BIT(0) | BIT(27) | any_snoop, VPMU_EVENT_ZERO, 0 },
+        { BIT(0) | BIT(18) | any_snoop, VPMU_EVENT_ABSENT, 0 },
+    };
+
+    for (size_t i = 0; i < sizeof(cases) / sizeof(*cases); i++) {
+        PMUSource source;
+
+        cr_assert_eq(pmu_vendor_intel.look_up(&pmu, 0x01bb, cases[i].offcore, &source),
+                     cases[i].kind, "case %zu", i);
+        cr_assert_eq(source.add, cases[i].sum, "case %zu", i);
+    }
+}
+
+Test(pmu, a_pmi_freezes_until_it_is_acknowledged)
+{
+    const PMUCounts batch = { { [VPMU_INSTRUCTIONS] = 5 } };
+
+    pmu_write(&pmu, PERFEVTSEL0, COUNT_IN_USER | 0x00c0);
+    pmu_write(&pmu, 0x1d9, BIT(0) | BIT(11) | BIT(12));
+    pmu_vendor_intel.freeze(&pmu);
+    cr_assert_eq(pmu_vendor_intel.read(&pmu, GLOBAL_STATUS), BIT(58) | BIT(59));
+    for (int round = 0; round < 2; round++) {
+        pmu_retire(&pmu, PMU_RING_USER, &batch);
+        lbr_branch(&pmu.lbr, LBR_JUMP, false, 10 + round, 20, 0);
+        pmu_write(&pmu, GLOBAL_STATUS_RESET, BIT(58) | BIT(59));
+    }
+    cr_assert_eq(pmu_vendor_intel.read(&pmu, PMC0), 5);
+    cr_assert_eq(pmu_vendor_intel.read(&pmu, 0x1c9), 1);
+    cr_assert_eq(pmu_vendor_intel.read(&pmu, 0x681), 11);
+    cr_assert_eq(pmu_vendor_intel.check_write(&pmu, 0x40, 0), PMU_ACCESS_FAULT);
+}
+
 Test(pmu, a_state_that_no_guest_could_leave_is_refused)
 {
     PMU damaged[5];
