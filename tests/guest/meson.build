@@ -12,8 +12,8 @@ foreach name : ['branches', 'loop', 'straight']
 endforeach
 
 guest_programs = []
-foreach name, sources : {'count': ['count-cases.S'], 'model': [], 'racy': [],
-                         'rdpmc': [], 'smp': []}
+foreach name, sources : {'count': ['count-cases.S'], 'generic': [], 'model': [],
+                         'racy': [], 'rdpmc': [], 'smp': []}
   guest_programs += executable(
     name, name + '.c', 'guest.c', sources,
     include_directories: root_inc,

@@ -237,24 +237,27 @@ static void job_sharing(size_t distance)
     on_cpus(2, share_one);
 }
 
-/* Follow a cycle through @kib in steps that no prefetcher guesses. */
-static void job_chase(size_t kib)
+/* Functions of their own, so that a profile tells the load from the rest. */
+asm(".type chase_load, @function; chase_load: mov (%rdi), %rdi;"
+    ".size chase_load, . - chase_load;"
+    ".type chase_rest, @function; chase_rest: dec %rsi; jnz chase_load; ret;"
+    ".size chase_rest, . - chase_rest");
+
+/* The cycles of a walk through @lines that no cache holds or prefetches. */
+static void job_chase(size_t lines)
 {
-    const size_t lines = (kib << 10) / LINE;
-    char *memory = allocate(kib << 10, true);
-    size_t steps = 300000;
+    char *memory = allocate(lines * 2 * LINE, true);
+    void (*chase)(char *start, size_t steps);
 
     for (size_t i = 0; i < lines; i++) {
-        *(char **)(memory + i * LINE) = memory + (i + 4099) % lines * LINE;
+        *(char **)(memory + i * 2 * LINE) = memory + (i + 1) * 2 * LINE;
+        _mm_clflush(memory + i * 2 * LINE);
     }
+    asm("lea chase_load(%%rip), %0" : "=r"(chase));
     read_all(before);
-    asm volatile("chase_load: mov (%0), %0; chase_rest: dec %1; jnz chase_load;"
-                 "chase_end:"
-                 : "+r"(memory), "+r"(steps)
-                 :
-                 : "memory");
+    chase(memory, lines);
     read_all(after);
-    report(Q(CYCLES), 300000);
+    report(Q(CYCLES), lines);
 }
 
 int main(int argc, char **argv)

@@ -7,46 +7,39 @@
 #include "tests/system/harness.h"
 
 /*
- * Prints how many generic events Linux offers, and those of them that stay at 0
- * or take no sample.
+ * The unpatched kernel offers all that it has a code for.  Ours has to agree,
+ * and those that stay at 0 have to be zero by construction.
  */
-static const char generic_events[] =
-    "perf list --raw-dump hw cache | xargs -n1 | grep -v / | sort -u >all;"
-    "wc -l <all; work='sort /usr/share/common-licenses/GPL-3';"
-    "for four in $(xargs -n4 <all | tr ' ' ,); do"
-    "    perf stat -x, -e $four $work 2>&1 >/dev/null |"
-    "        grep '^[1-9]' | cut -d, -f3 >>counted;"
-    "    perf record -qe $four -F 20000 $work >/dev/null;"
-    "    perf script -F event | tr -d ' :' >>sampled;"
-    "done;"
-    "grep -vxFf counted all; echo; grep -vxFf sampled all; true";
-
-static void check_generic(const char *pmu, const char *expected)
+static void check_generic(const char *profile, const char *expected)
 {
-    g_autoptr(Run) run = vpmu_run(.args = ARGS("--pmu", pmu, "--timing",
-                                               "detailed", "sh", "-c",
-                                               generic_events));
+    g_autofree char *pmu = g_strconcat(
+        profile, ",itlb=8,itlb-ways=2,stlb=64,stlb-ways=4", NULL);
 
-    assert_prints(run, expected);
+    for (int stock = 0; stock < 2; stock++) {
+        g_autoptr(Run) run = vpmu_run(
+            .args = ARGS("--pmu", pmu, "--timing", "detailed", "--kernel",
+                         stock ? "stock" : "patched", guest_program("generic")));
+
+        assert_prints(run, expected);
+    }
 }
 
-/* All memory is local. */
+/* No load or store goes to another node. */
 Test(events, skylake_has_all_generic_ones)
 {
-    check_generic("skylake", "28\nnode-load-misses\nnode-store-misses\n\n"
-                             "node-load-misses\nnode-store-misses\n");
+    check_generic("skylake", "3:10006\n3:10106\n28\n");
 }
 
 /* The L1 cache does not prefetch. */
 Test(events, zen_has_all_generic_ones)
 {
-    check_generic("zen", "18\nL1-dcache-prefetches\n\nL1-dcache-prefetches\n");
+    check_generic("zen", "3:200\n18\n");
 }
 
+/* No prefetch is cancelled, and no load goes to another node. */
 Test(events, k8_has_all_generic_ones)
 {
-    check_generic("k8", "25\nL1-dcache-prefetch-misses\nnode-load-misses\n\n"
-                        "L1-dcache-prefetch-misses\nnode-load-misses\n");
+    check_generic("k8", "3:10200\n3:10006\n25\n");
 }
 
 static void check_list(const char *pmu, const char *absent)

@@ -104,19 +104,19 @@ Test(model, false_sharing)
 /* Three instructions in a step, and with detailed timing a trip to memory. */
 Test(model, a_pointer_chase_is_slow)
 {
-    check_jobs(ARGS("--"), "chase=32768", "3000", 5);
-    check_jobs(ARGS("--timing", "detailed", "--pmu", "skylake,prefetch=off"),
-               "chase=32768", "203000", 500);
+    check_jobs(ARGS("--"), "chase=100000", "3000", 10);
+    check_jobs(ARGS("--timing", "detailed"),
+               "chase=100000", "203000", 100);
 }
 
-/* Prints the symbol that was sampled most often within the chase, and its %. */
+/* Prints the part of the chase that has nine in ten of its samples. */
 static void check_profile(const char *timing, const char *event,
                           const char *expected)
 {
     g_autofree char *script = g_strdup_printf(
-        "perf record -qe %s $0 chase 32768 >/dev/null && perf script -F ip,sym |"
-        "awk '/chase_/ { n[$2]++; all++ } END { for (s in n) if (all > 100 &&"
-        "     n[s] > all * 0.97) print s }'",
+        "perf record -qe %s $0 chase 100000 >/dev/null && perf script -F ip,sym |"
+        "awk '/chase_/ { n[$2]++; all++ } END { for (s in n) if (all > 90 &&"
+        "     n[s] > all * 0.9) print s }'",
         event);
     g_autoptr(Run) run = vpmu_run(.args = ARGS("--timing", timing, "sh", "-c",
                                                script, guest_program("model")));

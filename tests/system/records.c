@@ -103,15 +103,18 @@ Test(records, only_the_kinds_asked_for)
 
 Test(records, the_call_stack)
 {
-    g_autoptr(Run) run = record("--call-graph lbr", "-F ip | xargs");
+    g_autoptr(Run) run = record("--call-graph lbr",
+                                "-D | awk '/^\\.+ +[0-9]+: 0+40/ { print $3 }"
+                                "          /LBR call chain/ { print $NF }'");
     g_autoptr(GString) expected = g_string_new(NULL);
 
-    /* perf gives a chain as offsets in the file, whose text is at 0x1000. */
+    /* Each chain is where its newest call went, and where all came from. */
     for (unsigned i = 0; i < SAMPLES; i++) {
-        unsigned next = (i + 1) * PERIOD - PROLOGUE;
+        unsigned depth = STEP((i + 1) * PERIOD - PROLOGUE).depth;
 
-        for (unsigned depth = STEP(next).depth; depth; depth--) {
-            g_string_append_printf(expected, "%x ", 0x1000 + path[depth - 1].offset);
+        g_string_append_printf(expected, "nr:%u\n", depth);
+        while (depth--) {
+            g_string_append_printf(expected, "%016x\n", TEXT + path[depth].offset);
         }
     }
     cr_assert_str_eq(run->out, expected->str);

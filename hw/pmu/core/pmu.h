@@ -145,8 +145,9 @@ static inline uint64_t pmu_value_mask(const PMU *pmu)
 /* The slots that have a counter. */
 static inline uint16_t pmu_present(const PMU *pmu)
 {
-    return ((1 << pmu->counters) - 1) | ((1 << PMU_FIXED_COUNTERS) - 1)
-                                            << PMU_SLOT_FIXED;
+    unsigned fixed = (1 << pmu->profile->vendor->fixed_counters) - 1;
+
+    return ((1 << pmu->counters) - 1) | fixed << PMU_SLOT_FIXED;
 }
 
 /* The state at power-on. */
