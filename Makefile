@@ -29,6 +29,7 @@ check-long: all
 bench: all
 	@scripts/install-packages bench
 	@$(ninja) scripts/qemu-stock tests/bench/initramfs
+	@$(if $(filter models,$(or $(BENCH),models)),$(locked) scripts/build-qemu plugins)
 	build/tests/bench/bench $(BENCH)
 
 lint: all

@@ -2,8 +2,9 @@
  * Predicting and recording branches in translated code
  *
  * Part of target/i386/tcg/translate.c.  All of this comes after whatever in the
- * branch can fault, so none of it has to be undone.  The predictor's code has no
- * branch of its own, for the host would mispredict just where the guest does.
+ * branch can fault, so none of it has to be undone.  The predictor's code has
+ * no branch of its own, for the host would mispredict just where the guest
+ * does.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -123,7 +124,8 @@ static void gen_predict_target(DisasContext *s, Branch *b, TCGv target,
     tcg_gen_st_tl(target, base, VCPU_OFFSET(predictor.targets));
 }
 
-/* Move the return stack by @step; returns the entry that is pushed or popped. */
+/* Move the return stack by @step; returns the entry that is pushed or popped.
+ */
 static TCGv_ptr gen_move_returns(const Branch *b, int step)
 {
     TCGv_i32 before = branch_load(b, VCPU_OFFSET(predictor.depth));

@@ -27,7 +27,8 @@
 #include "qemu/error-report.h"
 #include "qemu/timer.h"
 
-/* A lone vCPU stops at each multiple of this, wherever the host let it start. */
+/* A lone vCPU stops at each multiple of this, wherever the host let it start.
+ */
 #define MAX_SOLO_CYCLES 10000000
 
 /* With a seed: the longest slice after an atomic instruction or a wake-up. */
@@ -224,7 +225,8 @@ static void begin_round(void)
         clear_bit(r.owner, r.waiting);
         r.cpus[r.owner].credit = 0;
         r.cpus[r.owner].asleep = false;
-        r.slice = (int32_t)qemu_soonest_timeout(deadline, MAX_SOLO_CYCLES - r.start % MAX_SOLO_CYCLES);
+        r.slice = (int32_t)qemu_soonest_timeout(
+            deadline, MAX_SOLO_CYCLES - r.start % MAX_SOLO_CYCLES);
     }
 }
 

@@ -138,7 +138,8 @@ void lockstep_tlb_insert(CPUState *cpu, vaddr addr, int mmu_idx, hwaddr paddr,
     }
 
     find_or_add(tlb, make_key(addr, mmu_idx))->value =
-        (paddr & -TARGET_PAGE_SIZE) | prot | ctz64(page_size) << R_VALUE_PAGE_BITS_SHIFT;
+        (paddr & -TARGET_PAGE_SIZE) | prot |
+        ctz64(page_size) << R_VALUE_PAGE_BITS_SHIFT;
     for (unsigned i = 0; i < ARRAY_SIZE(large_sizes); i++) {
         if (page_size == large_sizes[i]) {
             find_or_add(tlb, make_key(addr, SPACE_LARGE + i));

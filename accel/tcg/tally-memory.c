@@ -1,10 +1,10 @@
 /*
  * Telling the model of the caches and TLBs what translated code does
  *
- * Translated code looks in the model's table of recent lines, and comes here only
- * for what it does not find: for data by way of the soft TLB's slow path, and for
- * code through a helper.  The slow path is also taken for the host's reasons, but
- * then the model finds the line in that table itself.
+ * Translated code looks in the model's table of recent lines, and comes here
+ * only for what it does not find: for data by way of the soft TLB's slow path,
+ * and for code through a helper.  The slow path is also taken for the host's
+ * reasons, but then the model finds the line in that table itself.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -63,8 +63,8 @@ static const CPUTLBEntryFull *translate(CPUX86State *env, vaddr addr,
     CPUTLBEntryFull *full;
     void *host;
     int flags = probe_access_full(env, addr, 0, type,
-                                  cpu_mmu_index(env_cpu(env), false), true, &host,
-                                  &full, ra);
+                                  cpu_mmu_index(env_cpu(env), false), true,
+                                  &host, &full, ra);
 
     return flags & (TLB_INVALID_MASK | TLB_MMIO) ? NULL : full;
 }

@@ -16,8 +16,9 @@ static inline bool tally_memory_is_on(CPUState *cpu)
 }
 
 /*
- * A load or store of RAM within one page, before it is made.  Returns whether it
- * missed.  Like a fault, this may unwind to @ra, to start the instruction again.
+ * A load or store of RAM within one page, before it is made.  Returns whether
+ * it missed.  Like a fault, this may unwind to @ra, to start the instruction
+ * again.
  */
 bool tally_memory_access(CPUState *cpu, MMUAccessType type, vaddr addr,
                          unsigned size, const CPUTLBEntryFull *full,

@@ -50,8 +50,8 @@ static bool map_ram(CPUX86State *env, Operand *op, uint64_t bytes, uintptr_t ra)
  * Leave the memory model as up to @count iterations would; returns how many.
  * Once the second iteration on the same lines has hit, the rest change nothing.
  */
-static uint64_t model_iterations(CPUState *cpu, const Operand *ops, int op_count,
-                                 MemOp size, uint64_t count)
+static uint64_t model_iterations(CPUState *cpu, const Operand *ops,
+                                 int op_count, MemOp size, uint64_t count)
 {
     uint64_t done = 0;
     bool second = false;
@@ -61,8 +61,9 @@ static uint64_t model_iterations(CPUState *cpu, const Operand *ops, int op_count
         bool missed = false;
 
         for (const Operand *op = ops; op < ops + op_count; op++) {
-            missed |= tally_memory_access(cpu, op->type, op->addr + (done << size),
-                                          memop_size(size), &op->page, 0);
+            missed |=
+                tally_memory_access(cpu, op->type, op->addr + (done << size),
+                                    memop_size(size), &op->page, 0);
             run = MIN(run, run_within(op, done, size, MEMORY_LINE));
         }
         if (second && !missed && run) {
@@ -107,7 +108,8 @@ static uint64_t rep_page(CPUX86State *env, MemOp size, bool is_movs,
             return 0;
         }
     }
-    if (is_movs && (uintptr_t)dst->host - (uintptr_t)src->host < count << size) {
+    if (is_movs && (uintptr_t)dst->host - (uintptr_t)src->host < count
+                                                                     << size) {
         /* Later iterations read what earlier ones wrote. */
         return 0;
     }

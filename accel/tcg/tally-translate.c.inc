@@ -191,7 +191,8 @@ static void tally_insn(DisasContext *s, const X86DecodedInsn *decode)
 static void gen_tally_fetch(DisasContext *s, target_ulong pc,
                             target_ulong pc_save)
 {
-    size_t slot = MEMORY_FETCH * MEMORY_RECENT + pc / MEMORY_LINE % MEMORY_RECENT;
+    size_t slot =
+        MEMORY_FETCH * MEMORY_RECENT + pc / MEMORY_LINE % MEMORY_RECENT;
     TCGv line = tcg_temp_new(), recent = tcg_temp_new();
     TCGv_ptr table = tcg_temp_new_ptr();
     TCGLabel *done = gen_new_label();

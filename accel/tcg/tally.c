@@ -105,8 +105,8 @@ static void settle(CPUState *cpu)
     of[VPMU_LOADS] = field_of(spent, TALLY_LOADS);
     of[VPMU_STORES] = field_of(spent, TALLY_STORES);
     of[VPMU_BRANCHES] = branches;
-    of[VPMU_CONDITIONAL] = near - side[TALLY_SIDE_JUMP] - side[TALLY_SIDE_CALL] -
-                           side[TALLY_SIDE_RETURN];
+    of[VPMU_CONDITIONAL] = near - side[TALLY_SIDE_JUMP] -
+                           side[TALLY_SIDE_CALL] - side[TALLY_SIDE_RETURN];
     of[VPMU_NOT_TAKEN] = side[TALLY_SIDE_NOT_TAKEN];
     of[VPMU_NEAR_TAKEN] = near - side[TALLY_SIDE_NOT_TAKEN];
     of[VPMU_NEAR_CALLS] = side[TALLY_SIDE_CALL];
@@ -297,7 +297,8 @@ void tally_delivered(CPUState *cpu, bool software, vaddr from)
 
     settle(cpu);
     /* VMRUN can inject such an interrupt too, and that is no instruction. */
-    if (software && t->context / PMU_NESTED == current_context(cpu) / PMU_NESTED) {
+    if (software &&
+        t->context / PMU_NESTED == current_context(cpu) / PMU_NESTED) {
         /* It was refunded in case its gate would make it fault. */
         retire(t, t->context, &instruction);
         cpu->neg.tally.origin++;
@@ -386,9 +387,8 @@ bool tally_can_miss(CPUState *cpu, uint32_t cycles)
     const unsigned accesses = 4;
 
     return cpu->tally->misses_left > accesses &&
-           (!cpu->tally->detailed ||
-            tally_room(cpu, TALLY_ONE(TALLY_CYCLES)) >=
-                cycles + accesses * TIMING_MAX_STALL);
+           (!cpu->tally->detailed || tally_room(cpu, TALLY_ONE(TALLY_CYCLES)) >=
+                                         cycles + accesses * TIMING_MAX_STALL);
 }
 
 uint32_t tally_room(CPUState *cpu, uint64_t charge)

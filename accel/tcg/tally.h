@@ -15,7 +15,8 @@
  *
  * Where a block is shortened depends only on the guest's state at its start,
  * and not on when the budget was last armed, which is partly up to the host.
- * The models rely on that, since they see an instruction that is restarted twice.
+ * The models rely on that, since they see an instruction that is restarted
+ * twice.
  *
  * All of this runs on the vCPU's thread.  Outside cpu_exec(), everything is
  * settled.
@@ -101,7 +102,8 @@ void tally_delivered(CPUState *cpu, bool software, vaddr from);
 /* An access is about to miss.  This may unwind to @ra, to stop at a limit. */
 void tally_missed(CPUState *cpu, PMUQuantities misses, uintptr_t ra);
 
-/* Whether @cycles, and the misses of one more iteration, are short of limits. */
+/* Whether @cycles, and the misses of one more iteration, are short of limits.
+ */
 bool tally_can_miss(CPUState *cpu, uint32_t cycles);
 
 /* How many more times @charge fits. */

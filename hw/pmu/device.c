@@ -17,7 +17,7 @@
 #include "qemu/units.h"
 
 #define DEFAULT_QUANTUM 10000
-#define MAX_WAYS 32
+#define MAX_WAYS        32
 
 OBJECT_DECLARE_SIMPLE_TYPE(VPMUState, VPMU)
 
@@ -38,10 +38,13 @@ static const struct {
     uint32_t min_sets;
     uint32_t max_size;
 } units[MEMORY_UNIT_COUNT] = {
-    [MEMORY_L1I] = { "l1i", "bytes in the L1 instruction cache", MEMORY_LINE, MEMORY_RECENT, MiB },
-    [MEMORY_L1D] = { "l1d", "bytes in the L1 data cache", MEMORY_LINE, MEMORY_RECENT, MiB },
+    [MEMORY_L1I] = { "l1i", "bytes in the L1 instruction cache", MEMORY_LINE,
+                     MEMORY_RECENT, MiB },
+    [MEMORY_L1D] = { "l1d", "bytes in the L1 data cache", MEMORY_LINE,
+                     MEMORY_RECENT, MiB },
     [MEMORY_L2] = { "l2", "bytes in the L2 cache", MEMORY_LINE, 1, 16 * MiB },
-    [MEMORY_LLC] = { "llc", "bytes in the last-level cache", MEMORY_LINE, 1, 512 * MiB },
+    [MEMORY_LLC] = { "llc", "bytes in the last-level cache", MEMORY_LINE, 1,
+                     512 * MiB },
     [MEMORY_ITLB] = { "itlb", "entries in the instruction TLB", 1, 1, 8192 },
     [MEMORY_DTLB] = { "dtlb", "entries in the data TLB", 1, 1, 8192 },
     [MEMORY_STLB] = { "stlb", "entries in the second-level TLB", 1, 1, 8192 },
@@ -53,7 +56,7 @@ bool vpmu_device_present(void)
 }
 
 bool vpmu_check_range(const char *name, uint32_t value, uint32_t min,
-                        uint32_t max, Error **errp)
+                      uint32_t max, Error **errp)
 {
     if (value < min || value > max) {
         error_setg(errp, "'%s' must be between %u and %u, not %u", name, min,
@@ -67,8 +70,8 @@ static bool check_power_of_2(const char *name, uint32_t value, uint32_t max,
                              Error **errp)
 {
     if (!is_power_of_2(value) || value > max) {
-        error_setg(errp, "'%s' must be a power of 2 up to %u, not %u", name, max,
-                   value);
+        error_setg(errp, "'%s' must be a power of 2 up to %u, not %u", name,
+                   max, value);
         return false;
     }
     return true;
@@ -82,8 +85,8 @@ static bool shape_unit(VPMUState *s, MemoryUnit unit, Error **errp)
 
     if (!vpmu_check_range(ways_name, ways, 1, MAX_WAYS, errp) ||
         !vpmu_check_range(units[unit].name, s->size[unit],
-                     set_size * units[unit].min_sets, units[unit].max_size,
-                     errp)) {
+                          set_size * units[unit].min_sets, units[unit].max_size,
+                          errp)) {
         return false;
     }
     if (s->size[unit] % set_size || !is_power_of_2(s->size[unit] / set_size)) {
@@ -117,7 +120,7 @@ static bool complete_options(VPMUState *s, Error **errp)
         return false;
     }
     return vpmu_check_range("quantum", options->quantum, VPMU_MIN_QUANTUM,
-                       VPMU_MAX_QUANTUM, errp) &&
+                            VPMU_MAX_QUANTUM, errp) &&
            check_power_of_2("predictor", options->predictor,
                             PREDICTOR_MAX_COUNTERS, errp) &&
            check_power_of_2("return-stack", options->return_stack,
@@ -142,15 +145,15 @@ char *vpmu_model_properties(void)
     GString *text = g_string_new(NULL);
 
     for (MemoryUnit unit = 0; unit < MEMORY_UNIT_COUNT; unit++) {
-        g_string_append_printf(
-            text, "%s=%u,%s-ways=%u,", units[unit].name,
-            shape->sets[unit] * shape->ways[unit] * units[unit].entry_size,
-            units[unit].name, shape->ways[unit]);
+        g_string_append_printf(text, "%s=%u,%s-ways=%u,", units[unit].name,
+                               shape->sets[unit] * shape->ways[unit] *
+                                   units[unit].entry_size,
+                               units[unit].name, shape->ways[unit]);
     }
-    g_string_append_printf(text, "prefetch=%s,predictor=%u,return-stack=%u,timing=%s",
-                           shape->prefetch ? "on" : "off", options->predictor,
-                           options->return_stack,
-                           options->detailed ? "detailed" : "flat");
+    g_string_append_printf(
+        text, "prefetch=%s,predictor=%u,return-stack=%u,timing=%s",
+        shape->prefetch ? "on" : "off", options->predictor,
+        options->return_stack, options->detailed ? "detailed" : "flat");
     return g_string_free(text, false);
 }
 
@@ -175,21 +178,28 @@ static const Property vpmu_properties[] = {
     DEFINE_PROP_UINT64("seed", VPMUState, options.seed, 0),
     DEFINE_PROP_STRING("timing", VPMUState, timing),
     DEFINE_PROP_SIZE32("l1i", VPMUState, size[MEMORY_L1I], 32 * KiB),
-    DEFINE_PROP_UINT32("l1i-ways", VPMUState, options.memory.ways[MEMORY_L1I], 8),
+    DEFINE_PROP_UINT32("l1i-ways", VPMUState, options.memory.ways[MEMORY_L1I],
+                       8),
     DEFINE_PROP_SIZE32("l1d", VPMUState, size[MEMORY_L1D], 32 * KiB),
-    DEFINE_PROP_UINT32("l1d-ways", VPMUState, options.memory.ways[MEMORY_L1D], 8),
+    DEFINE_PROP_UINT32("l1d-ways", VPMUState, options.memory.ways[MEMORY_L1D],
+                       8),
     DEFINE_PROP_SIZE32("l2", VPMUState, size[MEMORY_L2], 256 * KiB),
     DEFINE_PROP_UINT32("l2-ways", VPMUState, options.memory.ways[MEMORY_L2], 4),
     DEFINE_PROP_SIZE32("llc", VPMUState, size[MEMORY_LLC], 8 * MiB),
-    DEFINE_PROP_UINT32("llc-ways", VPMUState, options.memory.ways[MEMORY_LLC], 16),
+    DEFINE_PROP_UINT32("llc-ways", VPMUState, options.memory.ways[MEMORY_LLC],
+                       16),
     DEFINE_PROP_UINT32("itlb", VPMUState, size[MEMORY_ITLB], 128),
-    DEFINE_PROP_UINT32("itlb-ways", VPMUState, options.memory.ways[MEMORY_ITLB], 8),
+    DEFINE_PROP_UINT32("itlb-ways", VPMUState, options.memory.ways[MEMORY_ITLB],
+                       8),
     DEFINE_PROP_UINT32("dtlb", VPMUState, size[MEMORY_DTLB], 64),
-    DEFINE_PROP_UINT32("dtlb-ways", VPMUState, options.memory.ways[MEMORY_DTLB], 4),
+    DEFINE_PROP_UINT32("dtlb-ways", VPMUState, options.memory.ways[MEMORY_DTLB],
+                       4),
     DEFINE_PROP_UINT32("stlb", VPMUState, size[MEMORY_STLB], 1536),
-    DEFINE_PROP_UINT32("stlb-ways", VPMUState, options.memory.ways[MEMORY_STLB], 12),
+    DEFINE_PROP_UINT32("stlb-ways", VPMUState, options.memory.ways[MEMORY_STLB],
+                       12),
     DEFINE_PROP_BOOL("prefetch", VPMUState, options.memory.prefetch, true),
-    DEFINE_PROP_UINT32("predictor", VPMUState, options.predictor, PREDICTOR_MAX_COUNTERS),
+    DEFINE_PROP_UINT32("predictor", VPMUState, options.predictor,
+                       PREDICTOR_MAX_COUNTERS),
     DEFINE_PROP_UINT32("return-stack", VPMUState, options.return_stack, 16),
 };
 

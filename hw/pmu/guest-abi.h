@@ -83,43 +83,43 @@ typedef enum VPMUQuantity {
 } VPMUQuantity;
 
 /* X(enumerator, name) for each of those. */
-#define VPMU_QUANTITIES(X) \
-    X(VPMU_INSTRUCTIONS, instructions) \
-    X(VPMU_CYCLES, cycles) \
-    X(VPMU_LOADS, loads) \
-    X(VPMU_STORES, stores) \
-    X(VPMU_BRANCHES, branches) \
-    X(VPMU_CONDITIONAL, conditional) \
-    X(VPMU_NOT_TAKEN, not_taken) \
-    X(VPMU_NEAR_TAKEN, near_taken) \
-    X(VPMU_NEAR_CALLS, near_calls) \
-    X(VPMU_NEAR_RETURNS, near_returns) \
-    X(VPMU_FAR_BRANCHES, far_branches) \
-    X(VPMU_MISSED_TAKEN, missed_taken) \
-    X(VPMU_MISSED_NOT_TAKEN, missed_not_taken) \
-    X(VPMU_MISSED_JUMPS, missed_jumps) \
-    X(VPMU_MISSED_CALLS, missed_calls) \
-    X(VPMU_MISSED_RETURNS, missed_returns) \
-    X(VPMU_CODE_FROM_L2, code_from_l2) \
-    X(VPMU_CODE_FROM_LLC, code_from_llc) \
-    X(VPMU_CODE_FROM_MEMORY, code_from_memory) \
-    X(VPMU_LOADS_FROM_L2, loads_from_l2) \
-    X(VPMU_LOADS_FROM_LLC, loads_from_llc) \
-    X(VPMU_LOADS_FROM_PEER, loads_from_peer) \
-    X(VPMU_LOADS_FROM_MEMORY, loads_from_memory) \
-    X(VPMU_STORES_FROM_L2, stores_from_l2) \
-    X(VPMU_STORES_FROM_LLC, stores_from_llc) \
-    X(VPMU_STORES_FROM_PEER, stores_from_peer) \
-    X(VPMU_STORES_FROM_MEMORY, stores_from_memory) \
-    X(VPMU_PREFETCHES_FROM_LLC, prefetches_from_llc) \
+#define VPMU_QUANTITIES(X)                                 \
+    X(VPMU_INSTRUCTIONS, instructions)                     \
+    X(VPMU_CYCLES, cycles)                                 \
+    X(VPMU_LOADS, loads)                                   \
+    X(VPMU_STORES, stores)                                 \
+    X(VPMU_BRANCHES, branches)                             \
+    X(VPMU_CONDITIONAL, conditional)                       \
+    X(VPMU_NOT_TAKEN, not_taken)                           \
+    X(VPMU_NEAR_TAKEN, near_taken)                         \
+    X(VPMU_NEAR_CALLS, near_calls)                         \
+    X(VPMU_NEAR_RETURNS, near_returns)                     \
+    X(VPMU_FAR_BRANCHES, far_branches)                     \
+    X(VPMU_MISSED_TAKEN, missed_taken)                     \
+    X(VPMU_MISSED_NOT_TAKEN, missed_not_taken)             \
+    X(VPMU_MISSED_JUMPS, missed_jumps)                     \
+    X(VPMU_MISSED_CALLS, missed_calls)                     \
+    X(VPMU_MISSED_RETURNS, missed_returns)                 \
+    X(VPMU_CODE_FROM_L2, code_from_l2)                     \
+    X(VPMU_CODE_FROM_LLC, code_from_llc)                   \
+    X(VPMU_CODE_FROM_MEMORY, code_from_memory)             \
+    X(VPMU_LOADS_FROM_L2, loads_from_l2)                   \
+    X(VPMU_LOADS_FROM_LLC, loads_from_llc)                 \
+    X(VPMU_LOADS_FROM_PEER, loads_from_peer)               \
+    X(VPMU_LOADS_FROM_MEMORY, loads_from_memory)           \
+    X(VPMU_STORES_FROM_L2, stores_from_l2)                 \
+    X(VPMU_STORES_FROM_LLC, stores_from_llc)               \
+    X(VPMU_STORES_FROM_PEER, stores_from_peer)             \
+    X(VPMU_STORES_FROM_MEMORY, stores_from_memory)         \
+    X(VPMU_PREFETCHES_FROM_LLC, prefetches_from_llc)       \
     X(VPMU_PREFETCHES_FROM_MEMORY, prefetches_from_memory) \
-    X(VPMU_CODE_STLB_HITS, code_stlb_hits) \
-    X(VPMU_CODE_WALKS, code_walks) \
-    X(VPMU_LOAD_STLB_HITS, load_stlb_hits) \
-    X(VPMU_LOAD_WALKS, load_walks) \
-    X(VPMU_STORE_STLB_HITS, store_stlb_hits) \
-    X(VPMU_STORE_WALKS, store_walks) \
-    X(VPMU_CODE_STALLS, code_stalls) \
+    X(VPMU_CODE_STLB_HITS, code_stlb_hits)                 \
+    X(VPMU_CODE_WALKS, code_walks)                         \
+    X(VPMU_LOAD_STLB_HITS, load_stlb_hits)                 \
+    X(VPMU_LOAD_WALKS, load_walks)                         \
+    X(VPMU_STORE_STLB_HITS, store_stlb_hits)               \
+    X(VPMU_STORE_WALKS, store_walks)                       \
+    X(VPMU_CODE_STALLS, code_stalls)                       \
     X(VPMU_DATA_STALLS, data_stalls)
 
 typedef enum VPMUTruthGroup {

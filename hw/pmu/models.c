@@ -1,10 +1,10 @@
 /*
  * Starting, stopping and migrating a vCPU's models
  *
- * A model starts cold when a guest first needs it, and runs until the machine is
- * reset, since Linux stops its counters at every PMI and task switch.  In lockstep
- * it starts on all vCPUs at once, and they share one last-level cache.  Otherwise
- * each vCPU is on its own, and needs no lock.
+ * A model starts cold when a guest first needs it, and runs until the machine
+ * is reset, since Linux stops its counters at every PMI and task switch.  In
+ * lockstep it starts on all vCPUs at once, and they share one last-level cache.
+ * Otherwise each vCPU is on its own, and needs no lock.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -129,13 +129,17 @@ const VMStateDescription vmstate_vpmu_models = {
     .version_id = 1,
     .minimum_version_id = 1,
     .needed = models_needed,
-    .fields = (const VMStateField[]){
-        { .name = "memory", .info = &vmstate_info_memory, .flags = VMS_SINGLE },
-        VMSTATE_UINT32(predictor.history, VPMUCpu),
-        VMSTATE_UINT32(predictor.depth, VPMUCpu),
-        VMSTATE_UINT64_ARRAY(predictor.returns, VPMUCpu, PREDICTOR_MAX_RETURNS),
-        VMSTATE_UINT64_ARRAY(predictor.targets, VPMUCpu, PREDICTOR_TARGETS),
-        VMSTATE_BUFFER(predictor.counters, VPMUCpu),
-        VMSTATE_END_OF_LIST(),
-    },
+    .fields =
+        (const VMStateField[]){
+            { .name = "memory",
+              .info = &vmstate_info_memory,
+              .flags = VMS_SINGLE },
+            VMSTATE_UINT32(predictor.history, VPMUCpu),
+            VMSTATE_UINT32(predictor.depth, VPMUCpu),
+            VMSTATE_UINT64_ARRAY(predictor.returns, VPMUCpu,
+                                 PREDICTOR_MAX_RETURNS),
+            VMSTATE_UINT64_ARRAY(predictor.targets, VPMUCpu, PREDICTOR_TARGETS),
+            VMSTATE_BUFFER(predictor.counters, VPMUCpu),
+            VMSTATE_END_OF_LIST(),
+        },
 };

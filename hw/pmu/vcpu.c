@@ -23,10 +23,10 @@
 #define MISC_ENABLE_NO_PEBS (1u << 12)
 
 /* rr needs to trap CPUID, to hide RDRAND from what it records. */
-#define MSR_PLATFORM_INFO 0xce
+#define MSR_PLATFORM_INFO     0xce
 #define PLATFORM_CPUID_FAULTS (1u << 31)
-#define PLATFORM_1_GHZ (10 << 8)
-#define MSR_MISC_FEATURES 0x140
+#define PLATFORM_1_GHZ        (10 << 8)
+#define MSR_MISC_FEATURES     0x140
 
 #define FAMILY_ZEN 0x17
 
@@ -172,7 +172,8 @@ static void describe(const VPMUCpu *vcpu, char kind[VPMU_KIND_SIZE])
 
     memset(kind, 0, VPMU_KIND_SIZE);
     snprintf(kind, VPMU_KIND_SIZE, "%s,counters=%u,width=%u,%s",
-             vcpu->pmu.profile->name, vcpu->pmu.counters, vcpu->pmu.width, models);
+             vcpu->pmu.profile->name, vcpu->pmu.counters, vcpu->pmu.width,
+             models);
 }
 
 static int vpmu_cpu_pre_save(void *opaque)
@@ -227,15 +228,15 @@ static const VMStateDescription vmstate_vpmu_cpu = {
             VMSTATE_UINT16(pmu.enabled, VPMUCpu),
             VMSTATE_UINT16(pmu.overflowed, VPMUCpu),
             VMSTATE_UINT64(pmu.indicators, VPMUCpu),
-        VMSTATE_UINT64_ARRAY(pmu.offcore, VPMUCpu, 2),
-        VMSTATE_UINT16(pmu.debug_control, VPMUCpu),
-        VMSTATE_UINT64_ARRAY(pmu.lbr.from, VPMUCpu, LBR_ENTRIES),
-        VMSTATE_UINT64_ARRAY(pmu.lbr.to, VPMUCpu, LBR_ENTRIES),
-        VMSTATE_UINT64_ARRAY(pmu.lbr.info, VPMUCpu, LBR_ENTRIES),
-        VMSTATE_UINT64(pmu.lbr.last_cycle, VPMUCpu),
-        VMSTATE_UINT32(pmu.lbr.top, VPMUCpu),
-        VMSTATE_UINT16(pmu.lbr.select, VPMUCpu),
-        VMSTATE_UINT8(pmu.models, VPMUCpu),
+            VMSTATE_UINT64_ARRAY(pmu.offcore, VPMUCpu, 2),
+            VMSTATE_UINT16(pmu.debug_control, VPMUCpu),
+            VMSTATE_UINT64_ARRAY(pmu.lbr.from, VPMUCpu, LBR_ENTRIES),
+            VMSTATE_UINT64_ARRAY(pmu.lbr.to, VPMUCpu, LBR_ENTRIES),
+            VMSTATE_UINT64_ARRAY(pmu.lbr.info, VPMUCpu, LBR_ENTRIES),
+            VMSTATE_UINT64(pmu.lbr.last_cycle, VPMUCpu),
+            VMSTATE_UINT32(pmu.lbr.top, VPMUCpu),
+            VMSTATE_UINT16(pmu.lbr.select, VPMUCpu),
+            VMSTATE_UINT8(pmu.models, VPMUCpu),
             VMSTATE_UINT64_ARRAY(pmu.truth.tally[PMU_RING_USER].of, VPMUCpu,
                                  VPMU_QUANTITY_COUNT),
             VMSTATE_UINT64_ARRAY(pmu.truth.tally[PMU_RING_KERNEL].of, VPMUCpu,
@@ -278,7 +279,8 @@ bool vpmu_cpu_check(CPUState *cs, Error **errp)
     if (vpmu_device_present()) {
         if (!accel || !profile) {
             error_setg(errp, "vpmu needs %s",
-                       accel ? "an Intel or AMD CPU model" : "the TCG accelerator");
+                       accel ? "an Intel or AMD CPU model" :
+                               "the TCG accelerator");
             return false;
         }
         cpu->enable_pmu = true;

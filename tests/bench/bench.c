@@ -1,5 +1,5 @@
 /*
- * vpmu beside its peers: "bench [mix|boot]..."
+ * vpmu beside its peers: "bench [mix|models|boot]..."
  *
  * docs/performance.md describes the workloads.
  *
@@ -11,18 +11,20 @@
 
 #include <err.h>
 #include <stdio.h>
+#include <string.h>
 
 #define ROUNDS 3
 
 #define VPMU          BUILD_DIR "/vpmu"
 #define SMP           BUILD_DIR "/tests/guest/smp"
-#define MIX           BUILD_DIR "/tests/bench/mix"
+#define INPUT         BUILD_DIR "/tests/bench/mix.txt"
 #define JOB_SUCCEEDED "status 0\n"
 
 typedef enum Emulator {
     LOCKSTEP,
     STOCK_TCG,
-    STOCK_ICOUNT
+    STOCK_ICOUNT,
+    CACHE_PLUGIN,
 } Emulator;
 
 static Measurement *on_host(const char *const *command, const char *expected)
@@ -36,12 +38,17 @@ static Measurement *in_qemu(Emulator emulator, unsigned cpus, const char *job,
     const char *const *args[] = {
         [LOCKSTEP] = ARGS("-device", "vpmu,lockstep=on"),
         [STOCK_ICOUNT] = ARGS("-icount", "shift=0,sleep=off"),
+        [CACHE_PLUGIN] =
+            ARGS("-plugin", BUILD_DIR
+                 "/bench/qemu-plugins.build/contrib/plugins/libcache.so"),
     };
     BareSpec spec = {
         .job = job,
         .cpus = cpus,
         .args = args[emulator],
-        .emulator = emulator == LOCKSTEP ? NULL : "bench/qemu-stock",
+        .emulator = emulator == LOCKSTEP     ? NULL :
+                    emulator == CACHE_PLUGIN ? "bench/qemu-plugins" :
+                                               "bench/qemu-stock",
         .initramfs =
             g_str_has_prefix(job, "smp") ? NULL : "tests/bench/initramfs",
     };
@@ -57,52 +64,107 @@ static double seconds(const Measurement *m)
     return m->seconds;
 }
 
-typedef struct MixRow {
+typedef struct Row {
     const char *name;
     Measurement *job;
     Measurement *start; /* what is subtracted from it, if anything */
-} MixRow;
+} Row;
 
-static MixRow mix_in_qemu(const char *name, Emulator emulator, const char *sums)
+typedef struct Workload {
+    const char *name;
+    char *path;
+    Measurement *native;
+    char *digest; /* its first line, which every runner has to print too */
+} Workload;
+
+static Workload workload_new(const char *name)
 {
-    return (MixRow){ name, in_qemu(emulator, 1, "mix /bin/mix.txt", sums),
-                     in_qemu(emulator, 1, "true", JOB_SUCCEEDED) };
+    Workload w = { .name = name };
+
+    w.path = g_strconcat(BUILD_DIR "/tests/bench/", name, NULL);
+    w.native = on_host(ARGS(w.path, INPUT), "  -\n");
+    measure_all(ROUNDS);
+    w.digest = g_strndup(w.native->output, strcspn(w.native->output, "\n"));
+    return w;
 }
 
-static double net_seconds(const MixRow *row)
+static Row row_in_qemu(const char *name, const Workload *w, Emulator emulator)
+{
+    g_autofree char *job = g_strconcat(w->name, " /bin/mix.txt", NULL);
+
+    return (Row){ name, in_qemu(emulator, 1, job, w->digest),
+                  in_qemu(emulator, 1, "true", JOB_SUCCEEDED) };
+}
+
+/* @prefix is a command line that takes the workload's as its arguments. */
+static Row row_under(const char *name, const Workload *w, const char *prefix)
+{
+    g_autofree char *script = g_strconcat(prefix, " \"$@\"", NULL);
+    bool in_guest = g_str_has_prefix(prefix, "$0");
+
+    return (Row){ name,
+                  on_host(ARGS("sh", "-c", script, VPMU, w->path, INPUT),
+                          w->digest),
+                  in_guest ? on_host(ARGS(VPMU, "run", "true"), "") : NULL };
+}
+
+static double net_seconds(const Row *row)
 {
     return seconds(row->job) - (row->start ? seconds(row->start) : 0);
 }
 
-static void bench_mix(void)
+static void compare(const Workload *w, const Row *rows, size_t count)
 {
-    Measurement *native = on_host(ARGS(MIX, MIX ".txt"), "  -\n");
-
-    /* Every runner has to print the first two checksums of this. */
     measure_all(ROUNDS);
-    const char *sums = g_strndup(native->output, 64 + 4 + 32);
-    const MixRow rows[] = {
-        mix_in_qemu("vpmu in plain QEMU", LOCKSTEP, sums),
-        { "vpmu run -- perf stat",
-          on_host(ARGS(VPMU, "run", "perf", "stat", MIX, MIX ".txt"), sums),
-          on_host(ARGS(VPMU, "run", "true"), "") },
-        mix_in_qemu("stock icount", STOCK_ICOUNT, sums),
-        { "cachegrind, instructions only",
-          on_host(ARGS("valgrind", "--tool=cachegrind", "--cache-sim=no",
-                       "--trace-children=yes", "--log-file=/dev/null",
-                       "--cachegrind-out-file=/dev/null", MIX, MIX ".txt"),
-                  sums),
-          NULL },
-        mix_in_qemu("stock TCG, counting nothing", STOCK_TCG, sums),
-        { "native", native, NULL },
-    };
-
-    measure_all(ROUNDS);
-    printf("%-32s %8s %14s\n", "mix, less the boot", "seconds", "times vpmu's");
-    for (size_t i = 0; i < G_N_ELEMENTS(rows); i++) {
-        printf("%-32s %8.2f %14.2f\n", rows[i].name, net_seconds(&rows[i]),
+    printf("%-44s %8s %14s\n", w->name, "seconds", "to the first");
+    for (size_t i = 0; i < count; i++) {
+        printf("%-44s %8.2f %14.2f\n", rows[i].name, net_seconds(&rows[i]),
                net_seconds(&rows[i]) / net_seconds(&rows[0]));
     }
+}
+
+#define PERF_STAT   "$0 run perf stat -e instructions,cycles,branches"
+#define PERF_RECORD "$0 run perf record -qo /dev/null -c 4000000"
+
+#define CACHEGRIND                                                          \
+    "valgrind --tool=cachegrind --trace-children=yes --log-file=/dev/null " \
+    "--cachegrind-out-file=/dev/null"
+
+static void bench_mix(void)
+{
+    const Workload w = workload_new("mix");
+    const Row rows[] = {
+        row_in_qemu("vpmu in plain QEMU", &w, LOCKSTEP),
+        row_under("vpmu run, exact events", &w, PERF_STAT),
+        row_under("vpmu run, plain perf stat", &w, "$0 run perf stat"),
+        row_in_qemu("stock icount", &w, STOCK_ICOUNT),
+        row_under("cachegrind, instructions only", &w,
+                  CACHEGRIND " --cache-sim=no"),
+        row_in_qemu("stock TCG, counting nothing", &w, STOCK_TCG),
+        { "native", w.native, NULL },
+    };
+
+    compare(&w, rows, G_N_ELEMENTS(rows));
+}
+
+static void bench_models(const char *name)
+{
+    const Workload w = workload_new(name);
+    const Row rows[] = {
+        row_under("vpmu run, cache and branch events", &w,
+                  PERF_STAT ",cache-misses,branch-misses"),
+        row_under("cachegrind, cache and branch simulation", &w,
+                  CACHEGRIND " --cache-sim=yes --branch-sim=yes"),
+        row_in_qemu("stock TCG with its cache plugin", &w, CACHE_PLUGIN),
+    };
+    const Row *records;
+
+    compare(&w, rows, G_N_ELEMENTS(rows));
+    records = (const Row[]){
+        row_under("vpmu run, perf record", &w, PERF_RECORD),
+        row_under("vpmu run, perf record -b", &w, PERF_RECORD " -b"),
+    };
+    compare(&w, records, 2);
 }
 
 typedef struct BootRow {
@@ -178,17 +240,20 @@ static void bench_boot(void)
 
 int main(int argc, char **argv)
 {
-    const char *const *names =
-        argc > 1 ? (const char *const *)argv + 1 : ARGS("mix", "boot");
+    const char *const *names = argc > 1 ? (const char *const *)argv + 1 :
+                                          ARGS("mix", "models", "boot");
 
     setlinebuf(stdout);
     for (; *names; names++) {
         if (g_str_equal(*names, "mix")) {
             bench_mix();
+        } else if (g_str_equal(*names, "models")) {
+            bench_models("mix");
+            bench_models("walk");
         } else if (g_str_equal(*names, "boot")) {
             bench_boot();
         } else {
-            errx(2, "'%s' is neither mix nor boot", *names);
+            errx(2, "'%s' is not mix, models or boot", *names);
         }
         printf("\n");
     }

@@ -31,10 +31,12 @@ static void work(void)
             (void)*line;
         }
     }
-    if (!fork()) {
-        _exit(0);
+    for (int i = 0; i < 8; i++) {
+        if (!fork()) {
+            _exit(0);
+        }
+        wait(NULL);
     }
-    wait(NULL);
     munmap((char *)memory, 200 * PAGE);
 }
 

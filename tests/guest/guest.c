@@ -54,8 +54,11 @@ struct perf_event_attr event_for(VPMUQuantity quantity)
         [VPMU_FAR_BRANCHES] = 0x40c4,
     };
     uint64_t amd[EXACT_QUANTITIES] = {
-        [VPMU_INSTRUCTIONS] = 0xc0, [VPMU_CYCLES] = 0x76, [VPMU_BRANCHES] = 0xc2,
-        [VPMU_NEAR_RETURNS] = 0xc8, [VPMU_FAR_BRANCHES] = 0xc6,
+        [VPMU_INSTRUCTIONS] = 0xc0,
+        [VPMU_CYCLES] = 0x76,
+        [VPMU_BRANCHES] = 0xc2,
+        [VPMU_NEAR_RETURNS] = 0xc8,
+        [VPMU_FAR_BRANCHES] = 0xc6,
         [VPMU_CONDITIONAL] = __builtin_cpu_is("amdfam19h") ? 0xd1 : 0,
     };
 

@@ -33,7 +33,8 @@ uint64_t truth(VPMUTruthGroup group, unsigned index);
 int open_event(struct perf_event_attr attr);
 uint64_t read_event(int fd);
 
-/* The event that counts an exact quantity on this vendor; config is 0 if none. */
+/* The event that counts an exact quantity on this vendor; config is 0 if none.
+ */
 struct perf_event_attr event_for(VPMUQuantity quantity);
 
 void *map_anonymous(size_t size, int protection);

@@ -13,7 +13,7 @@ endforeach
 
 guest_programs = []
 foreach name, sources : {'count': ['count-cases.S'], 'generic': [], 'model': [],
-                         'racy': [], 'rdpmc': [], 'smp': []}
+                         'racy': [], 'rdpmc': [], 'smp': [], 'threads': []}
   guest_programs += executable(
     name, name + '.c', 'guest.c', sources,
     include_directories: root_inc,

@@ -266,20 +266,20 @@ int main(int argc, char **argv)
         const char *name;
         void (*run)(size_t number);
     } jobs[] = {
-        { "lines", job_lines },       { "pages", job_pages },
-        { "huge", job_huge },         { "code", job_code },
-        { "matrix", job_matrix },     { "flush", job_flush },
-        { "fill", job_fill },         { "branches", job_branches },
-        { "returns", job_returns },   { "jumps", job_jumps },
-        { "sharing", job_sharing },   { "chase", job_chase },
+        { "lines", job_lines },     { "pages", job_pages },
+        { "huge", job_huge },       { "code", job_code },
+        { "matrix", job_matrix },   { "flush", job_flush },
+        { "fill", job_fill },       { "branches", job_branches },
+        { "returns", job_returns }, { "jumps", job_jumps },
+        { "sharing", job_sharing }, { "chase", job_chase },
     };
     size_t number;
 
     /* Asking for them starts the models. */
-    close(open_event((struct perf_event_attr){
-        .config = PERF_COUNT_HW_CACHE_MISSES }));
-    close(open_event((struct perf_event_attr){
-        .config = PERF_COUNT_HW_BRANCH_MISSES }));
+    close(open_event(
+        (struct perf_event_attr){ .config = PERF_COUNT_HW_CACHE_MISSES }));
+    close(open_event(
+        (struct perf_event_attr){ .config = PERF_COUNT_HW_BRANCH_MISSES }));
 
     for (size_t i = 0; argc == 3 && i < sizeof(jobs) / sizeof(*jobs); i++) {
         if (!strcmp(argv[1], jobs[i].name)) {

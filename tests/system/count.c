@@ -50,8 +50,10 @@ Test(count, each_case)
 /* AMD has events for only some of the quantities. */
 Test(count, each_case_on_amd)
 {
-    g_autoptr(Run) zen = vpmu_run(.args = ARGS("--pmu", "zen", guest_program("count")));
-    g_autoptr(Run) k8 = vpmu_run(.args = ARGS("--pmu", "k8", guest_program("count")));
+    g_autoptr(Run) zen =
+        vpmu_run(.args = ARGS("--pmu", "zen", guest_program("count")));
+    g_autoptr(Run) k8 =
+        vpmu_run(.args = ARGS("--pmu", "k8", guest_program("count")));
 
     assert_prints(zen, "425 of 425 right\n");
     assert_prints(k8, "400 of 400 right\n");

@@ -70,7 +70,8 @@ Test(device, counts_with_pmu_on_alone)
 /* It is family 15, and has pmu=on by itself. */
 Test(device, counts_on_cpu_max)
 {
-    g_autofree char *console = boot(COUNT_JOB, .args = ARGS(COUNT_DEVICE, "-cpu", "max"));
+    g_autofree char *console =
+        boot(COUNT_JOB, .args = ARGS(COUNT_DEVICE, "-cpu", "max"));
 
     assert_contains(console, "400 of 400 right\n");
 }

@@ -12,13 +12,14 @@
  */
 static void check_generic(const char *profile, const char *expected)
 {
-    g_autofree char *pmu = g_strconcat(
-        profile, ",itlb=8,itlb-ways=2,stlb=64,stlb-ways=4", NULL);
+    g_autofree char *pmu =
+        g_strconcat(profile, ",itlb=8,itlb-ways=2,stlb=64,stlb-ways=4", NULL);
 
     for (int stock = 0; stock < 2; stock++) {
-        g_autoptr(Run) run = vpmu_run(
-            .args = ARGS("--pmu", pmu, "--timing", "detailed", "--kernel",
-                         stock ? "stock" : "patched", guest_program("generic")));
+        g_autoptr(Run) run =
+            vpmu_run(.args = ARGS("--pmu", pmu, "--timing", "detailed",
+                                  "--kernel", stock ? "stock" : "patched",
+                                  guest_program("generic")));
 
         assert_prints(run, expected);
     }
@@ -64,8 +65,9 @@ Test(events, our_kernel_takes_those_listed_and_no_other)
 
 Test(events, edge_invert_and_counter_mask)
 {
-    g_autoptr(Run) run = vpmu_run(
-        .args = ARGS("sh", "-c",
+    g_autoptr(Run) run =
+        vpmu_run(.args = ARGS(
+                     "sh", "-c",
                      "perf stat -x, -e r10001c4:u,r20001c4:u,r18001c4:u,"
                      "r108001c0:u,r10401c4:u,r104003c:u $0 2>&1 | cut -d, -f1",
                      guest_program("loop")));

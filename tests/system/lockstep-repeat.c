@@ -26,8 +26,10 @@ typedef struct Trial {
 static void start(Trial *trial, bool incoming)
 {
     trial->machine =
-        machine_new(.job = strstr(trial->device, "detailed") ? "racy /dev/vda records" : "racy /dev/vda", .cpus = trial->cpus,
-                    .emulator = trial->emulator,
+        machine_new(.job = strstr(trial->device, "detailed") ?
+                               "racy /dev/vda records" :
+                               "racy /dev/vda",
+                    .cpus = trial->cpus, .emulator = trial->emulator,
                     .args = ARGS("-device", trial->device, "-accel",
                                  trial->accel ?: "tcg", "-drive",
                                  "file=disk,format=raw,if=virtio",

@@ -47,6 +47,9 @@ test('perf',
                 'sample.c', dependencies: harness),
      suite: 'system', timeout: 0)
 
+test('tools', executable('tools', 'tools.c', dependencies: harness),
+     suite: 'system', timeout: 0)
+
 lockstep_tests = files('lockstep-progress.c', 'lockstep-repeat.c')
 test('lockstep', executable('lockstep', lockstep_tests, dependencies: machine),
      suite: 'system', timeout: 0)

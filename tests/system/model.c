@@ -8,8 +8,8 @@
 
 #include <math.h>
 
-#define SMALL                                                                \
-    "skylake,l1i=16K,l1i-ways=4,l1d=16K,l1d-ways=4,l2=128K,llc=1M,dtlb=32,"  \
+#define SMALL                                                               \
+    "skylake,l1i=16K,l1i-ways=4,l1d=16K,l1d-ways=4,l2=128K,llc=1M,dtlb=32," \
     "stlb=256,stlb-ways=8,return-stack=8,prefetch=off"
 
 /*
@@ -20,15 +20,15 @@ static void check_jobs(const char *const *options, const char *jobs,
                        const char *expected, int slack)
 {
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-    g_autofree char *script =
-        g_strdup_printf("for job in %s; do $0 ${job%%=*} ${job#*=}; done", jobs);
+    g_autofree char *script = g_strdup_printf(
+        "for job in %s; do $0 ${job%%=*} ${job#*=}; done", jobs);
     g_auto(GStrv) wanted = g_strsplit(expected, " ", 0);
     g_auto(GStrv) args = NULL, found = NULL;
     g_autoptr(Run) run = NULL;
 
     g_strv_builder_addv(builder, (const char **)options);
-    g_strv_builder_add_many(builder, "sh", "-ec", script, guest_program("model"),
-                            NULL);
+    g_strv_builder_add_many(builder, "sh", "-ec", script,
+                            guest_program("model"), NULL);
     args = g_strv_builder_end(builder);
     run = vpmu_run(.args = (const char *const *)args);
     assert_status(run, 0);
@@ -36,8 +36,9 @@ static void check_jobs(const char *const *options, const char *jobs,
     found = g_strsplit(g_strdelimit(g_strchomp(run->out), "\n", ' '), " ", 0);
     cr_assert_eq(g_strv_length(found), g_strv_length(wanted), "%s", run->out);
     for (int i = 0; wanted[i]; i++) {
-        cr_assert_leq(fabs(g_strtod(found[i], NULL) - g_strtod(wanted[i], NULL)),
-                      slack, "%s: %s, not %s", jobs, run->out, expected);
+        cr_assert_leq(
+            fabs(g_strtod(found[i], NULL) - g_strtod(wanted[i], NULL)), slack,
+            "%s: %s, not %s", jobs, run->out, expected);
     }
 }
 
@@ -105,8 +106,7 @@ Test(model, false_sharing)
 Test(model, a_pointer_chase_is_slow)
 {
     check_jobs(ARGS("--"), "chase=100000", "3000", 10);
-    check_jobs(ARGS("--timing", "detailed"),
-               "chase=100000", "203000", 100);
+    check_jobs(ARGS("--timing", "detailed"), "chase=100000", "203000", 100);
 }
 
 /* Prints the part of the chase that has nine in ten of its samples. */
@@ -136,13 +136,15 @@ Test(model, a_miss_is_sampled_with_no_skid)
 
 Test(model, exact_counts_stay_exact)
 {
-    g_autoptr(Run) flat = vpmu_run(
-        .args = ARGS("perf", "record", "-bqo", "/dev/null", "-e",
-                     "cache-misses/period=101/,branch-misses/period=101/",
-                     guest_program("count")));
-    g_autoptr(Run) detailed = vpmu_run(
-        .args = ARGS("--timing", "detailed", "perf", "record", "-qo", "/dev/null",
-                     "-c", "50021", guest_program("count"), "no-cycles"));
+    g_autoptr(Run) flat =
+        vpmu_run(.args =
+                     ARGS("perf", "record", "-bqo", "/dev/null", "-e",
+                          "cache-misses/period=101/,branch-misses/period=101/",
+                          guest_program("count")));
+    g_autoptr(Run) detailed =
+        vpmu_run(.args = ARGS("--timing", "detailed", "perf", "record", "-qo",
+                              "/dev/null", "-c", "50021",
+                              guest_program("count"), "no-cycles"));
 
     assert_prints(flat, "550 of 550 right\n");
     assert_prints(detailed, "500 of 500 right\n");
@@ -170,6 +172,8 @@ static void check_against_cachegrind(const char *event, const char *row,
 
 Test(model, agrees_with_cachegrind)
 {
-    check_against_cachegrind("L1-dcache-load-misses", "D1", "/bin/gzip -9c text");
-    check_against_cachegrind("L1-dcache-load-misses", "D1", "/usr/bin/xz -1c text");
+    check_against_cachegrind("L1-dcache-load-misses", "D1",
+                             "/bin/gzip -9c text");
+    check_against_cachegrind("L1-dcache-load-misses", "D1",
+                             "/usr/bin/xz -1c text");
 }

@@ -13,7 +13,13 @@
 #define PERIOD   20011
 #define SAMPLES  49
 
-enum { CALL = 1, INDIRECT_CALL = 2, RETURN = 4, JUMP = 8, CONDITIONAL = 16 };
+enum {
+    CALL = 1,
+    INDIRECT_CALL = 2,
+    RETURN = 4,
+    JUMP = 8,
+    CONDITIONAL = 16
+};
 
 /* The loop's instructions in the order in which they run. */
 static const struct {
@@ -21,10 +27,11 @@ static const struct {
     unsigned taken; /* the kind of branch, if it is one and is taken */
     unsigned depth; /* of calls, before it runs */
 } path[] = {
-    { 0x13, CALL, 0 },   { 0x2d, INDIRECT_CALL, 1 }, { 0x30, 0, 2 },
-    { 0x31, RETURN, 2 }, { 0x2f, RETURN, 1 },        { 0x18, JUMP, 0 },
-    { 0x1b, JUMP, 0 },   { 0x1e, 0, 0 },             { 0x20, 0, 0 },
-    { 0x22, CONDITIONAL, 0 },
+    { 0x13, CALL, 0 },   { 0x2d, INDIRECT_CALL, 1 },
+    { 0x30, 0, 2 },      { 0x31, RETURN, 2 },
+    { 0x2f, RETURN, 1 }, { 0x18, JUMP, 0 },
+    { 0x1b, JUMP, 0 },   { 0x1e, 0, 0 },
+    { 0x20, 0, 0 },      { 0x22, CONDITIONAL, 0 },
 };
 
 #define STEP(i) (path[(i) % G_N_ELEMENTS(path)])
@@ -32,8 +39,8 @@ static const struct {
 static Run *record(const char *option, const char *format)
 {
     g_autofree char *script = g_strdup_printf(
-        "perf record -q %s -e instructions:u -c %d $0 && perf script %s", option,
-        PERIOD, format);
+        "perf record -q %s -e instructions:u -c %d $0 && perf script %s",
+        option, PERIOD, format);
     Run *run =
         vpmu_run(.args = ARGS("sh", "-c", script, guest_program("branches")));
 
@@ -64,9 +71,9 @@ static void check_sample(const char *line, unsigned next, unsigned kinds)
             continue;
         }
         next = previous(next, kinds);
-        expected = g_strdup_printf("0x%x/0x%x/P/-/-/%u/", TEXT + STEP(next).offset,
-                                   TEXT + STEP(next + 1).offset,
-                                   next - previous(next, kinds));
+        expected = g_strdup_printf(
+            "0x%x/0x%x/P/-/-/%u/", TEXT + STEP(next).offset,
+            TEXT + STEP(next + 1).offset, next - previous(next, kinds));
         if (interrupted) {
             *strchr(expected, 'P') = '\0';
         }
@@ -103,19 +110,18 @@ Test(records, only_the_kinds_asked_for)
 
 Test(records, the_call_stack)
 {
-    g_autoptr(Run) run = record("--call-graph lbr",
-                                "-D | awk '/^\\.+ +[0-9]+: 0+40/ { print $3 }"
-                                "          /LBR call chain/ { print $NF }'");
+    g_autoptr(Run) run =
+        record("--call-graph lbr",
+               "-G -F brstack | sed -E 's| *(0x[^/]*)/[^ ]* *|\\1,|g'");
     g_autoptr(GString) expected = g_string_new(NULL);
 
-    /* Each chain is where its newest call went, and where all came from. */
     for (unsigned i = 0; i < SAMPLES; i++) {
-        unsigned depth = STEP((i + 1) * PERIOD - PROLOGUE).depth;
-
-        g_string_append_printf(expected, "nr:%u\n", depth);
-        while (depth--) {
-            g_string_append_printf(expected, "%016x\n", TEXT + path[depth].offset);
+        for (unsigned depth = STEP((i + 1) * PERIOD - PROLOGUE).depth; depth;
+             depth--) {
+            g_string_append_printf(expected, "0x%x,",
+                                   TEXT + path[depth - 1].offset);
         }
+        g_string_append_c(expected, '\n');
     }
     cr_assert_str_eq(run->out, expected->str);
 }

@@ -10,13 +10,15 @@
 #include <inttypes.h>
 
 /* Prints the address of each sample. */
-static Run *record(const char *pmu, const char *event, unsigned period, const char *program)
+static Run *record(const char *pmu, const char *event, unsigned period,
+                   const char *program)
 {
     g_autofree char *script = g_strdup_printf(
         "perf record -q -e %s -c %u $0 && perf script -F ip | tr -d ' '", event,
         period);
 
-    return vpmu_run(.args = ARGS("--pmu", pmu, "sh", "-c", script, guest_program(program)));
+    return vpmu_run(.args = ARGS("--pmu", pmu, "sh", "-c", script,
+                                 guest_program(program)));
 }
 
 /* One instruction comes before the loop, so each period ends on a DEC. */
@@ -35,8 +37,8 @@ Test(sample, a_loop_twenty_times)
  * The event happens at every @every-th instruction of the loop from @first on,
  * and @before times before it.  A sample shows the instruction that follows.
  */
-static void check_no_skid(const char *pmu, const char *event, unsigned period, unsigned before,
-                          unsigned first, unsigned every)
+static void check_no_skid(const char *pmu, const char *event, unsigned period,
+                          unsigned before, unsigned first, unsigned every)
 {
     g_autoptr(Run) run = record(pmu, event, period, "straight");
     g_autoptr(GString) expected = g_string_new(NULL);
@@ -74,7 +76,8 @@ Test(sample, stores_with_no_skid)
 
 Test(sample, branches_with_no_skid)
 {
-    check_no_skid("skylake", "r20c4:u", 101, 0, STRAIGHT_LENGTH - 1, STRAIGHT_LENGTH);
+    check_no_skid("skylake", "r20c4:u", 101, 0, STRAIGHT_LENGTH - 1,
+                  STRAIGHT_LENGTH);
 }
 
 Test(sample, on_amd_with_no_skid)

@@ -106,6 +106,7 @@ Test(amd, a_sum_never_passes_its_overflow_unasked)
     pmu_write(&pmu, CTL(0), EVTSEL_EN | EVTSEL_USR | EVTSEL_INT | 0x40);
     pmu_write(&pmu, CTR(0), -11);
     pmu_distances(&pmu, PMU_RING_USER, &distances);
-    cr_assert_lt(distances.of[VPMU_LOADS] - 1 + distances.of[VPMU_STORES] - 1, 11);
+    cr_assert_lt(distances.of[VPMU_LOADS] - 1 + distances.of[VPMU_STORES] - 1,
+                 11);
     cr_assert_eq(distances.of[VPMU_CYCLES], UINT64_MAX);
 }

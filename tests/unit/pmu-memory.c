@@ -58,8 +58,10 @@ Test(memory, a_line_changes_hands)
 Test(memory, prefetching_stops_at_the_page)
 {
     build(1024, true);
-    assert_finds(0, MEMORY_LOAD, 61, Q(LOADS_FROM_MEMORY) | Q(PREFETCHES_FROM_MEMORY));
-    assert_finds(0, MEMORY_LOAD, 62, Q(LOADS_FROM_L2) | Q(PREFETCHES_FROM_MEMORY));
+    assert_finds(0, MEMORY_LOAD, 61,
+                 Q(LOADS_FROM_MEMORY) | Q(PREFETCHES_FROM_MEMORY));
+    assert_finds(0, MEMORY_LOAD, 62,
+                 Q(LOADS_FROM_L2) | Q(PREFETCHES_FROM_MEMORY));
     assert_finds(0, MEMORY_LOAD, 63, Q(LOADS_FROM_L2));
     assert_finds(0, MEMORY_FETCH, 64, Q(CODE_FROM_MEMORY));
 }
@@ -105,7 +107,8 @@ Test(memory, loads_hit_just_where_a_naive_cache_has_the_line)
         int cpu = g_rand_int_range(random, 0, CPUS);
         unsigned line = g_rand_int_range(random, 0, LINES);
         bool store = !g_rand_int_range(random, 0, 8);
-        bool hit = !(touch(cpu, store ? MEMORY_STORE : MEMORY_LOAD, line) & Q_DATA);
+        bool hit =
+            !(touch(cpu, store ? MEMORY_STORE : MEMORY_LOAD, line) & Q_DATA);
 
         wrong += store ? hit && !used[cpu][line] : hit != !!used[cpu][line];
         hits += hit;

@@ -88,11 +88,12 @@ static void write_something(Trial *t)
     uint64_t value = value_for(t, msr);
 
     if (reference_wrmsr(&t->reference, msr, value)) {
-        require(t, pmu_vendor_intel.check_write(&t->pmu, msr, value) == PMU_ACCESS_OK);
+        require(t, pmu_vendor_intel.check_write(&t->pmu, msr, value) ==
+                       PMU_ACCESS_OK);
         pmu_write(&t->pmu, msr, value);
     } else {
-        require(t,
-                pmu_vendor_intel.check_write(&t->pmu, msr, value) == PMU_ACCESS_FAULT);
+        require(t, pmu_vendor_intel.check_write(&t->pmu, msr, value) ==
+                       PMU_ACCESS_FAULT);
         t->faults++;
     }
 }

@@ -49,7 +49,8 @@ Test(pmu, cpuid_adds_pdcm_and_no_more)
 
 Test(pmu, other_msrs_are_the_cpus)
 {
-    cr_assert_eq(pmu_vendor_intel.check_read(&pmu, PMC0 - 1), PMU_ACCESS_FOREIGN);
+    cr_assert_eq(pmu_vendor_intel.check_read(&pmu, PMC0 - 1),
+                 PMU_ACCESS_FOREIGN);
     cr_assert_eq(pmu_vendor_intel.check_write(&pmu, GLOBAL_INUSE + 1, 0),
                  PMU_ACCESS_FOREIGN);
 }
@@ -122,8 +123,10 @@ Test(pmu, offcore_registers_pick_requests_and_answers)
         VPMUEventKind kind;
         PMUQuantities sum;
     } cases[] = {
-        { BIT(2) | BIT(16), VPMU_EVENT_MODELLED, Q(CODE_FROM_LLC) | Q(CODE_FROM_MEMORY) },
-        { BIT(1) | BIT(26) | any_snoop, VPMU_EVENT_MODELLED, Q(STORES_FROM_MEMORY) },
+        { BIT(2) | BIT(16), VPMU_EVENT_MODELLED,
+          Q(CODE_FROM_LLC) | Q(CODE_FROM_MEMORY) },
+        { BIT(1) | BIT(26) | any_snoop, VPMU_EVENT_MODELLED,
+          Q(STORES_FROM_MEMORY) },
         { BIT(0) | llc | BIT(36), VPMU_EVENT_MODELLED, Q(LOADS_FROM_PEER) },
         { BIT(0) | BIT(27) | any_snoop, VPMU_EVENT_ZERO, 0 },
         { BIT(0) | BIT(18) | any_snoop, VPMU_EVENT_ABSENT, 0 },
@@ -132,8 +135,9 @@ Test(pmu, offcore_registers_pick_requests_and_answers)
     for (size_t i = 0; i < sizeof(cases) / sizeof(*cases); i++) {
         PMUSource source;
 
-        cr_assert_eq(pmu_vendor_intel.look_up(&pmu, 0x01bb, cases[i].offcore, &source),
-                     cases[i].kind, "case %zu", i);
+        cr_assert_eq(
+            pmu_vendor_intel.look_up(&pmu, 0x01bb, cases[i].offcore, &source),
+            cases[i].kind, "case %zu", i);
         cr_assert_eq(source.add, cases[i].sum, "case %zu", i);
     }
 }

@@ -50,9 +50,10 @@ int events_main(char **argv, GError **error)
     g_auto(Machine) machine = { 0 };
 
     g_option_context_set_summary(
-        context, "List the events that the PMU counts: each one's code, its kind\n"
-                 "(exact, modelled, or zero by construction), its name, and the\n"
-                 "quantities that it adds up.  Any other event is absent.");
+        context,
+        "List the events that the PMU counts: each one's code, its kind\n"
+        "(exact, modelled, or zero by construction), its name, and the\n"
+        "quantities that it adds up.  Any other event is absent.");
     g_option_context_add_main_entries(context, entries, NULL);
     if (!g_option_context_parse_strv(context, &arguments, error) ||
         (arguments[1] &&

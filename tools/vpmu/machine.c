@@ -130,7 +130,8 @@ static bool check_property(const char *text, GError **error)
         return fail(error, "--pmu cannot set '%s'", pair[0]);
     }
     return g_regex_match_simple("^[[:alnum:]]+\\z", pair[1], 0, 0) ||
-           fail(error, "%s must be a number or a word, not '%s'", pair[0], pair[1]);
+           fail(error, "%s must be a number or a word, not '%s'", pair[0],
+                pair[1]);
 }
 
 bool machine_parse_pmu(Machine *machine, const char *text, GError **error)

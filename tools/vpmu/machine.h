@@ -32,7 +32,8 @@ typedef struct Machine {
 
 /* What the user wrote for each option, or NULL. */
 typedef struct MachineOptions {
-    char *cpus, *memory, *kernel, *append, *pmu, *timing, *mode, *seed, *quantum;
+    char *cpus, *memory, *kernel, *append, *pmu, *timing, *mode, *seed,
+        *quantum;
 } MachineOptions;
 
 void machine_options_add(MachineOptions *options, GOptionContext *context);

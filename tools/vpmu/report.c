@@ -185,7 +185,8 @@ void report_finish(JsonObject *report, const Plan *plan, const Outcome *outcome)
 {
     JsonObject *machine = json_object_get_object_member(report, "machine");
 
-    COPY_MEMBERS(machine, outcome->pmu, "profile", "counters", "width", "models");
+    COPY_MEMBERS(machine, outcome->pmu, "profile", "counters", "width",
+                 "models");
     add_inputs(json_object_get_object_member(report, "inputs"), outcome);
     json_object_set_boolean_member(report, "repeatable",
                                    plan->machine.lockstep && !plan->terminal &&

@@ -172,14 +172,15 @@ static bool amd_decode(PMU *pmu)
 }
 
 /* A guest has no way to learn of another width, or of fewer legacy counters. */
-#define AMD_VENDOR(min, max)                                                 \
-    {                                                                        \
-        .min_counters = (min), .max_counters = (max),                        \
-        .min_width = PMU_MAX_WIDTH, .cpuid = amd_cpuid,                      \
-        .check_read = amd_check_read, .check_write = amd_check_write,        \
-        .read = amd_read, .write = amd_write, .rdpmc_slot = amd_rdpmc_slot,  \
-        .look_up = amd_look_up, .decode = amd_decode,                        \
+#define AMD_VENDOR(min, max)                                                \
+    {                                                                       \
+        .min_counters = (min), .max_counters = (max),                       \
+        .min_width = PMU_MAX_WIDTH, .cpuid = amd_cpuid,                     \
+        .check_read = amd_check_read, .check_write = amd_check_write,       \
+        .read = amd_read, .write = amd_write, .rdpmc_slot = amd_rdpmc_slot, \
+        .look_up = amd_look_up, .decode = amd_decode,                       \
     }
 
 const PMUVendor pmu_vendor_amd = AMD_VENDOR(LEGACY_COUNTERS, LEGACY_COUNTERS);
-const PMUVendor pmu_vendor_amd_v2 = AMD_VENDOR(LEGACY_COUNTERS, PMU_MAX_COUNTERS);
+const PMUVendor pmu_vendor_amd_v2 =
+    AMD_VENDOR(LEGACY_COUNTERS, PMU_MAX_COUNTERS);

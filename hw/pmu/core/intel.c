@@ -241,8 +241,7 @@ static PMUAccess intel_check_write(const PMU *pmu, uint32_t msr, uint64_t value)
     default:
         return PMU_ACCESS_FAULT;
     }
-    return value & ~writable ? PMU_ACCESS_FAULT :
-                               intel_check_read(pmu, msr);
+    return value & ~writable ? PMU_ACCESS_FAULT : intel_check_read(pmu, msr);
 }
 
 static unsigned fixed_field(const PMU *pmu, unsigned index)

@@ -30,8 +30,8 @@ static LBRAction action_for(uint16_t select, LBRKind kind)
 void lbr_decode(LBR *lbr, bool recording)
 {
     for (int kernel = 0; kernel < 2; kernel++) {
-        bool on =
-            recording && !(lbr->select & (kernel ? SELECT_KERNEL : SELECT_USER));
+        bool on = recording &&
+                  !(lbr->select & (kernel ? SELECT_KERNEL : SELECT_USER));
 
         for (LBRKind kind = 0; kind < LBR_KIND_COUNT; kind++) {
             lbr->action[kernel][kind] =

@@ -90,8 +90,8 @@ void pmu_retire(PMU *pmu, PMUContext context, const PMUCounts *restrict batch)
 void pmu_distances(const PMU *pmu, PMUContext context, PMUCounts *distances)
 {
     memset(distances, 0xff, sizeof(*distances));
-    for (unsigned slots = running_slots(pmu, context) & pmu->interrupting; slots;
-         slots &= slots - 1) {
+    for (unsigned slots = running_slots(pmu, context) & pmu->interrupting;
+         slots; slots &= slots - 1) {
         unsigned slot = __builtin_ctz(slots);
         PMUQuantities sum = pmu->source[slot].add;
         uint64_t share = distance_to_overflow(pmu, slot);

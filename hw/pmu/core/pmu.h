@@ -171,8 +171,8 @@ void pmu_retire(PMU *pmu, PMUContext context, const PMUCounts *batch);
 void pmu_distances(const PMU *pmu, PMUContext context, PMUCounts *distances);
 
 /*
- * For the vendors: say what the counter in @slot counts in which @contexts, once
- * it is enabled globally too; or work that out from its select register.
+ * For the vendors: say what the counter in @slot counts in which @contexts,
+ * once it is enabled globally too; or work that out from its select register.
  */
 void pmu_program(PMU *pmu, unsigned slot, PMUSource source, unsigned contexts,
                  bool interrupt);

@@ -38,7 +38,8 @@ VPMUEventKind pmu_qualify(const PMUEvent *event, uint64_t select,
     always = !never && event->sum == Q(CYCLES);
 
     if (edge && (always || (invert && !never))) {
-        /* That would count halts, or runs of cycles, and nothing tallies them. */
+        /* That would count halts, or runs of cycles, and nothing tallies them.
+         */
         return VPMU_EVENT_ABSENT;
     }
     if (invert ? always || edge : never) {
@@ -48,7 +49,8 @@ VPMUEventKind pmu_qualify(const PMUEvent *event, uint64_t select,
         source->add = event->sum;
         return event->kind;
     }
-    if (!never && ((event->sum & ~Q_EXACT) || (event->sum & (event->sum - 1)))) {
+    if (!never &&
+        ((event->sum & ~Q_EXACT) || (event->sum & (event->sum - 1)))) {
         /* Several of those can fall in one cycle. */
         return VPMU_EVENT_ABSENT;
     }

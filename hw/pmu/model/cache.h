@@ -82,7 +82,8 @@ static inline bool cache_hit(const Cache *cache, uint64_t key)
     return cache_use(cache, key, &victim) < cache->ways;
 }
 
-static inline void cache_free_way(const Cache *cache, uint64_t key, unsigned way)
+static inline void cache_free_way(const Cache *cache, uint64_t key,
+                                  unsigned way)
 {
     uint64_t *set = cache_set(cache, key);
 

@@ -32,8 +32,8 @@ typedef enum Level {
 } Level;
 
 static const PMUQuantities found_in[MEMORY_ACCESS_COUNT][LEVEL_COUNT] = {
-    [MEMORY_LOAD] = { 0, Q(LOADS_FROM_L2), Q(LOADS_FROM_LLC), Q(LOADS_FROM_PEER),
-                      Q(LOADS_FROM_MEMORY) },
+    [MEMORY_LOAD] = { 0, Q(LOADS_FROM_L2), Q(LOADS_FROM_LLC),
+                      Q(LOADS_FROM_PEER), Q(LOADS_FROM_MEMORY) },
     [MEMORY_STORE] = { 0, Q(STORES_FROM_L2), Q(STORES_FROM_LLC),
                        Q(STORES_FROM_PEER), Q(STORES_FROM_MEMORY) },
     [MEMORY_FETCH] = { 0, Q(CODE_FROM_L2), Q(CODE_FROM_LLC), Q(CODE_FROM_LLC),
@@ -44,16 +44,17 @@ static const PMUQuantities stlb_hit[MEMORY_ACCESS_COUNT] = {
     Q(LOAD_STLB_HITS), Q(STORE_STLB_HITS), Q(CODE_STLB_HITS)
 };
 
-static const PMUQuantities walk[MEMORY_ACCESS_COUNT] = {
-    Q(LOAD_WALKS), Q(STORE_WALKS), Q(CODE_WALKS)
-};
+static const PMUQuantities walk[MEMORY_ACCESS_COUNT] = { Q(LOAD_WALKS),
+                                                         Q(STORE_WALKS),
+                                                         Q(CODE_WALKS) };
 
 static size_t size_of(const MemoryShape *shape, MemoryUnit unit)
 {
     return (size_t)shape->sets[unit] * shape->ways[unit];
 }
 
-static Cache cache_at(uint64_t *words, const MemoryShape *shape, MemoryUnit unit)
+static Cache cache_at(uint64_t *words, const MemoryShape *shape,
+                      MemoryUnit unit)
 {
     return (Cache){ words, shape->sets[unit] - 1, shape->ways[unit] };
 }
@@ -143,7 +144,8 @@ static bool disown(MemoryCpu *cpu, uint64_t line)
     return way < l1->ways || cache_find(l2, line) < l2->ways;
 }
 
-/* Apply one of those to all @sharers but @except; returns whether any had it. */
+/* Apply one of those to all @sharers but @except; returns whether any had it.
+ */
 static bool snoop(const MemoryBus *bus, uint64_t sharers,
                   const MemoryCpu *except, uint64_t line,
                   bool (*apply)(MemoryCpu *cpu, uint64_t line))
@@ -243,7 +245,8 @@ static PMUQuantities access_data(MemoryCpu *cpu, MemoryAccess access,
     const Cache *l1 = &cpu->unit[MEMORY_L1D];
     uint64_t *entry = cache_set(l1, line);
     bool streaming = false;
-    Level level = cache_hit(l1, line) ? LEVEL_L1 : read_l2(cpu, line, &streaming);
+    Level level =
+        cache_hit(l1, line) ? LEVEL_L1 : read_l2(cpu, line, &streaming);
 
     if (access == MEMORY_STORE && !(*entry & CACHE_FLAG)) {
         *entry |= CACHE_FLAG;
@@ -256,7 +259,8 @@ static PMUQuantities access_data(MemoryCpu *cpu, MemoryAccess access,
         *entry & CACHE_FLAG ? recent : 0;
 
     return found_in[access][level] |
-           (streaming && cpu->bus->shape.prefetch ? prefetch(cpu, line + 1) : 0);
+           (streaming && cpu->bus->shape.prefetch ? prefetch(cpu, line + 1) :
+                                                    0);
 }
 
 static PMUQuantities access_code(MemoryCpu *cpu, uint64_t line, uint64_t recent)

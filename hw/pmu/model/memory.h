@@ -2,7 +2,8 @@
  * A model of the caches and TLBs
  *
  * It is told of accesses and says which misses they are; the data is elsewhere.
- * docs/models.md specifies it.  All vCPUs on one MemoryBus belong to one thread.
+ * docs/models.md specifies it.  All vCPUs on one MemoryBus belong to one
+ * thread.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

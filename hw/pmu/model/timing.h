@@ -24,8 +24,9 @@ static inline unsigned timing_stall(PMUQuantities misses)
 {
     PMUQuantities demand = misses & Q_DEMAND;
     unsigned tlb = misses & (Q_DATA_WALKS | Q(CODE_WALKS)) ? TIMING_WALK :
-                   misses & (Q_DATA_STLB_HITS | Q(CODE_STLB_HITS)) ? TIMING_STLB :
-                                                                     0;
+                   misses & (Q_DATA_STLB_HITS | Q(CODE_STLB_HITS)) ?
+                                                             TIMING_STLB :
+                                                             0;
 
     return tlb + (demand & Q_FROM_MEMORY ? TIMING_MEMORY :
                   demand & Q_FROM_PEER   ? TIMING_PEER :
