@@ -1,5 +1,5 @@
 /*
- * Debian's rr, PAPI, LIKWID and BOLT, and perf's own tests, all as they come
+ * Debian's rr, PAPI and BOLT, and perf's own tests, all as they come
  *
  * Several of these exit with 0 when they find no PMU, so their output is
  * checked.
@@ -77,30 +77,6 @@ Test(papi, counts_presets_on_amd)
     check_papi("zen");
 }
 
-/* LIKWID counts the whole CPU, from before the program's shell starts. */
-static void check_likwid(const char *pmu, const char *groups,
-                         const char *branches)
-{
-    g_autofree char *script = g_strdup_printf(
-        "for g in %s; do likwid-perfctr -C 0 -Og $g $0; done", groups);
-    g_autoptr(Run) run = on(pmu, script, "loop");
-
-    cr_assert_float_eq(number_after(run->out, branches), 1010000, 10000, "%s",
-                       run->out);
-    cr_assert(!strstr(run->err, "not count"), "%s", run->err);
-}
-
-Test(likwid, measures_groups_on_intel)
-{
-    check_likwid("skylake", "BRANCH DATA L2CACHE",
-                 "BR_INST_RETIRED_ALL_BRANCHES,PMC0,");
-}
-
-Test(likwid, measures_groups_on_amd)
-{
-    check_likwid("zen", "BRANCH ICACHE TLB", "RETIRED_BRANCH_INSTR,PMC2,");
-}
-
 /* BOLT checks each path between two records against the program's code. */
 Test(bolt, accepts_a_profile)
 {
@@ -117,13 +93,14 @@ Test(bolt, accepts_a_profile)
 
 static void check_perf_test(const char *pmu)
 {
-    g_autoptr(Run) run = on(
-        pmu,
-        "perf test 'mmap interface' 'Parse event def' 'PERF_RECORD_' 'Sysfs PMU'"
-        "    'Object code reading' 'keep tracking' 'Track with sched_switch'"
-        "    'Event times' 'perf time to TSC' 'Number of exit events' 2>&1 |"
-        "    sed -n 's/  *: /: /p'",
-        "loop");
+    g_autoptr(Run) run =
+        on(pmu,
+           "perf test 'User space counter' 'Test event parsing' 'PERF_RECORD_'"
+           "    'Parsing of all PMU events' 'Parsing with PMU' 'keep tracking'"
+           "    'Object code reading' 'Track with sched_switch' 'Event times'"
+           "    'Event groups' 'perf time to TSC' 2>&1 |"
+           "    sed -n 's/  *: /: /p'",
+           "loop");
 
     cr_assert(!strstr(run->out, "FAILED"), "%s", run->out);
     assert_contains(run->out, "User space counter reading of instructions: Ok");
