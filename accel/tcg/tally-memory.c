@@ -1,10 +1,10 @@
 /*
  * Telling the model of the caches and TLBs what translated code does
  *
- * Translated code looks in the model's table of recent lines, and comes here
- * only for what it does not find: for data by way of the soft TLB's slow path,
- * and for code through a helper.  The slow path is also taken for the host's
- * reasons, but then the model finds the line in that table itself.
+ * Translated code looks in the model's table of recent lines, and comes here only
+ * for what it does not find.  If the soft TLB lacks the page, that is left to its
+ * slow path.  That path is also taken for the host's reasons, but then the model
+ * finds the line in the table itself.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -27,7 +27,7 @@ static hwaddr physical(const CPUTLBEntryFull *full, vaddr addr)
     return full->phys_addr | addr % TARGET_PAGE_SIZE;
 }
 
-static bool access_line(CPUState *cpu, MemoryAccess access, vaddr addr,
+static inline bool access_line(CPUState *cpu, MemoryAccess access, vaddr addr,
                         const CPUTLBEntryFull *full, uintptr_t ra)
 {
     PMUQuantities misses =
@@ -56,6 +56,32 @@ bool tally_memory_access(CPUState *cpu, MMUAccessType type, vaddr addr,
     return missed;
 }
 
+/* Returns NULL unless the soft TLB lets @size bytes be accessed at full speed. */
+static const CPUTLBEntryFull *look_up(CPUState *cpu, unsigned mmu_idx,
+                                      MMUAccessType type, vaddr addr, unsigned size)
+{
+    const CPUTLBDescFast *tlb = &cpu->neg.tlb.f[mmu_idx];
+    size_t index = addr >> TARGET_PAGE_BITS & tlb->mask >> CPU_TLB_ENTRY_BITS;
+
+    if (qatomic_read(&tlb->table[index].addr_idx[type]) !=
+        ((addr + size - 1) & -TARGET_PAGE_SIZE)) {
+        return NULL;
+    }
+    return &cpu->neg.tlb.d[mmu_idx].fulltlb[index];
+}
+
+void tally_memory_ahead(CPUArchState *env, vaddr addr, MemOpIdx oi, uintptr_t ra,
+                        MMUAccessType type)
+{
+    unsigned size = memop_size(get_memop(oi));
+    const CPUTLBEntryFull *full = look_up(env_cpu(env), get_mmuidx(oi), type, addr, size);
+
+    /* What is about to fault for its alignment is no access. */
+    if (full && !(addr & ((1 << memop_alignment_bits(get_memop(oi))) - 1))) {
+        tally_memory_access(env_cpu(env), type, addr, size, full, ra);
+    }
+}
+
 /* Returns NULL if @addr is not mapped, or is no memory. */
 static const CPUTLBEntryFull *translate(CPUX86State *env, vaddr addr,
                                         MMUAccessType type, uintptr_t ra)
@@ -69,9 +95,11 @@ static const CPUTLBEntryFull *translate(CPUX86State *env, vaddr addr,
     return flags & (TLB_INVALID_MASK | TLB_MMIO) ? NULL : full;
 }
 
-void helper_tally_fetch(CPUX86State *env, target_ulong addr)
+void helper_tally_fetch(CPUX86State *env, target_ulong addr, uint32_t mmu_idx)
 {
-    const CPUTLBEntryFull *full = translate(env, addr, MMU_INST_FETCH, GETPC());
+    const CPUTLBEntryFull *full =
+        look_up(env_cpu(env), mmu_idx, MMU_INST_FETCH, addr, 1) ?:
+        translate(env, addr, MMU_INST_FETCH, GETPC());
 
     if (full) {
         access_line(env_cpu(env), MEMORY_FETCH, addr, full, GETPC());

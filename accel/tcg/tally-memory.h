@@ -7,6 +7,7 @@
 #ifndef ACCEL_TCG_TALLY_MEMORY_H
 #define ACCEL_TCG_TALLY_MEMORY_H
 
+#include "exec/memopidx.h"
 #include "hw/core/cpu.h"
 
 /* The rest may be called only if this is true. */
@@ -23,6 +24,10 @@ static inline bool tally_memory_is_on(CPUState *cpu)
 bool tally_memory_access(CPUState *cpu, MMUAccessType type, vaddr addr,
                          unsigned size, const CPUTLBEntryFull *full,
                          uintptr_t ra);
+
+/* The same for translated code, which has yet to look in the soft TLB. */
+void tally_memory_ahead(CPUArchState *env, vaddr addr, MemOpIdx oi, uintptr_t ra,
+                        MMUAccessType type);
 
 /* The guest has flushed its TLB. */
 void tally_memory_flush(CPUState *cpu);

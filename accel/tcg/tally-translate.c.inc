@@ -203,7 +203,7 @@ static void gen_tally_fetch(DisasContext *s, target_ulong pc,
     tcg_gen_ld_ptr(table, tcg_env, TALLY_OFFSET(recent));
     tcg_gen_ld_tl(recent, table, slot * sizeof(uint64_t));
     tcg_gen_brcond_tl(TCG_COND_EQ, line, recent, done);
-    gen_helper_tally_fetch(tcg_env, line);
+    gen_helper_tally_fetch(tcg_env, line, tcg_constant_i32(s->mem_index));
     gen_set_label(done);
 }
 

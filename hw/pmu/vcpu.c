@@ -220,8 +220,8 @@ static const VMStateDescription vmstate_vpmu_cpu = {
     .post_load = vpmu_cpu_post_load,
     .fields =
         (const VMStateField[]){
-            VMSTATE_UINT8(pmu.counters, VPMUCpu),
-            VMSTATE_UINT8(pmu.width, VPMUCpu),
+            VMSTATE_BUFFER_UNSAFE(saved_kind, VPMUCpu, 0, VPMU_KIND_SIZE),
+            VMSTATE_BOOL(cpuid_faults, VPMUCpu),
             VMSTATE_UINT64_ARRAY(pmu.value, VPMUCpu, PMU_SLOTS),
             VMSTATE_UINT64_ARRAY(pmu.select, VPMUCpu, PMU_MAX_COUNTERS),
             VMSTATE_UINT16(pmu.fixed_control, VPMUCpu),

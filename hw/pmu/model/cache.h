@@ -59,18 +59,20 @@ static inline unsigned cache_use(const Cache *cache, uint64_t key,
 {
     uint64_t *set = cache_set(cache, key);
     uint64_t wanted = cache_entry(key), newer = wanted;
-    unsigned way, ways = cache->ways;
+    uint64_t searching = UINT64_MAX;
+    unsigned way = 0, ways = cache->ways;
 
-    for (way = 0; way < ways; way++) {
-        uint64_t entry = set[way];
+    /* With masks and to the end: the host could not predict where it stops. */
+    for (unsigned i = 0; i < ways; i++) {
+        uint64_t entry = set[i];
+        uint64_t swap = (entry ^ newer) & searching;
 
-        set[way] = newer;
-        newer = entry;
-        if ((entry & ~CACHE_FLAG) == wanted) {
-            set[0] = entry;
-            break;
-        }
+        set[i] = entry ^ swap;
+        newer ^= swap;
+        searching &= -(uint64_t)((entry ^ wanted) > CACHE_FLAG);
+        way -= searching;
     }
+    set[0] = searching ? wanted : newer;
     *victim = newer;
     return way;
 }
