@@ -1,10 +1,10 @@
 /*
  * Telling the model of the caches and TLBs what translated code does
  *
- * Translated code looks in the model's table of recent lines, and comes here only
- * for what it does not find.  If the soft TLB lacks the page, that is left to its
- * slow path.  That path is also taken for the host's reasons, but then the model
- * finds the line in the table itself.
+ * Translated code looks in the model's table of recent lines, and comes here
+ * only for what it does not find.  If the soft TLB lacks the page, that is left
+ * to its slow path.  That path is also taken for the host's reasons, but then
+ * the model finds the line in the table itself.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -27,15 +27,39 @@ static hwaddr physical(const CPUTLBEntryFull *full, vaddr addr)
     return full->phys_addr | addr % TARGET_PAGE_SIZE;
 }
 
-static inline bool access_line(CPUState *cpu, MemoryAccess access, vaddr addr,
-                        const CPUTLBEntryFull *full, uintptr_t ra)
-{
-    PMUQuantities misses =
-        memory_access(model_of(cpu), access, addr, physical(full, addr),
-                      full->extra.x86.lg_guest_page_size);
+/*
+ * Whether an instruction has to be restarted depends on where its block ends,
+ * which is partly up to the host.  So the model must not see its accesses
+ * twice. With an empty table they all come here, and are dropped up to this
+ * one.
+ */
+static uint64_t no_lines[MEMORY_ACCESS_COUNT][MEMORY_RECENT];
+static __thread struct {
+    MemoryAccess access;
+    vaddr addr;
+} restarted_at;
 
-    if (misses) {
-        tally_missed(cpu, misses, ra);
+static inline bool access_line(CPUState *cpu, MemoryAccess access, vaddr addr,
+                               const CPUTLBEntryFull *full, uintptr_t ra)
+{
+    MemoryCpu *model = model_of(cpu);
+    PMUQuantities misses;
+
+    if (unlikely(cpu->neg.tally.recent == no_lines)) {
+        if (access == restarted_at.access && addr == restarted_at.addr) {
+            cpu->neg.tally.recent = model->recent;
+        }
+        return false;
+    }
+
+    misses = memory_access(model, access, addr, physical(full, addr),
+                           full->extra.x86.lg_guest_page_size);
+    if (misses && unlikely(tally_missed(cpu, misses))) {
+        restarted_at.access = access;
+        restarted_at.addr = addr;
+        cpu->neg.tally.recent = no_lines;
+        tally_stop_at(cpu, ra);
+        cpu->neg.tally.recent = model->recent;
     }
     return misses;
 }
@@ -56,9 +80,11 @@ bool tally_memory_access(CPUState *cpu, MMUAccessType type, vaddr addr,
     return missed;
 }
 
-/* Returns NULL unless the soft TLB lets @size bytes be accessed at full speed. */
+/* Returns NULL unless the soft TLB lets @size bytes be accessed at full speed.
+ */
 static const CPUTLBEntryFull *look_up(CPUState *cpu, unsigned mmu_idx,
-                                      MMUAccessType type, vaddr addr, unsigned size)
+                                      MMUAccessType type, vaddr addr,
+                                      unsigned size)
 {
     const CPUTLBDescFast *tlb = &cpu->neg.tlb.f[mmu_idx];
     size_t index = addr >> TARGET_PAGE_BITS & tlb->mask >> CPU_TLB_ENTRY_BITS;
@@ -70,11 +96,12 @@ static const CPUTLBEntryFull *look_up(CPUState *cpu, unsigned mmu_idx,
     return &cpu->neg.tlb.d[mmu_idx].fulltlb[index];
 }
 
-void tally_memory_ahead(CPUArchState *env, vaddr addr, MemOpIdx oi, uintptr_t ra,
-                        MMUAccessType type)
+QEMU_FLATTEN void tally_memory_ahead(CPUArchState *env, vaddr addr, MemOpIdx oi,
+                                     uintptr_t ra, MMUAccessType type)
 {
     unsigned size = memop_size(get_memop(oi));
-    const CPUTLBEntryFull *full = look_up(env_cpu(env), get_mmuidx(oi), type, addr, size);
+    const CPUTLBEntryFull *full =
+        look_up(env_cpu(env), get_mmuidx(oi), type, addr, size);
 
     /* What is about to fault for its alignment is no access. */
     if (full && !(addr & ((1 << memop_alignment_bits(get_memop(oi))) - 1))) {
@@ -99,7 +126,7 @@ void helper_tally_fetch(CPUX86State *env, target_ulong addr, uint32_t mmu_idx)
 {
     const CPUTLBEntryFull *full =
         look_up(env_cpu(env), mmu_idx, MMU_INST_FETCH, addr, 1) ?:
-        translate(env, addr, MMU_INST_FETCH, GETPC());
+            translate(env, addr, MMU_INST_FETCH, GETPC());
 
     if (full) {
         access_line(env_cpu(env), MEMORY_FETCH, addr, full, GETPC());

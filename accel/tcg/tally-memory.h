@@ -26,8 +26,8 @@ bool tally_memory_access(CPUState *cpu, MMUAccessType type, vaddr addr,
                          uintptr_t ra);
 
 /* The same for translated code, which has yet to look in the soft TLB. */
-void tally_memory_ahead(CPUArchState *env, vaddr addr, MemOpIdx oi, uintptr_t ra,
-                        MMUAccessType type);
+void tally_memory_ahead(CPUArchState *env, vaddr addr, MemOpIdx oi,
+                        uintptr_t ra, MMUAccessType type);
 
 /* The guest has flushed its TLB. */
 void tally_memory_flush(CPUState *cpu);

@@ -216,7 +216,7 @@ static void tally_model_insn(DisasContext *s, target_ulong pc_save)
     target_ulong first = s->base.pc_next, last = s->pc - 1;
     TCGv from = NULL;
 
-    tcg_ctx->emit_before_op = QTAILQ_NEXT(s->base.insn_start, link);
+    tcg_ctx->emit_before_op = QTAILQ_NEXT(s->tally_unwindable, link);
     if (TALLY_MODELS(s, PMU_MODEL_MEMORY)) {
         if (first == s->base.pc_first || first % MEMORY_LINE == 0) {
             gen_tally_fetch(s, first, pc_save);
@@ -294,6 +294,7 @@ static void tally_gen_rep(DisasContext *s, MemOp ot, TCGv dshift,
     /* A fault finds CC_OP in memory, whichever iteration last set it. */
     gen_update_cc_op(s);
     tcg_set_insn_start_param(s->base.insn_start, 1, CC_OP_DYNAMIC);
+    s->tally_unwindable = tcg_last_op();
 
     gen_op_jz_ecx(s, empty);
 

@@ -31,6 +31,7 @@ typedef struct Tally {
     /* Misses in memory are counted here, and their stalls are extra cycles. */
     PMUCounts batch;
     uint64_t misses_left; /* before one of them can call for a PMI */
+    uint64_t device_read; /* the load_number() of the latest from MMIO */
 } Tally;
 
 /*
@@ -156,6 +157,7 @@ static void arm(CPUState *cpu)
         budget += (limits[i] - 1) * TALLY_ONE(i);
     }
     if (t->vcpu->memory) {
+        cpu->neg.tally.recent = t->vcpu->memory->recent;
         t->misses_left = misses_to_limit(&distances);
         t->cycles_pmi = t->cycles + MIN(distances.of[VPMU_CYCLES], INT64_MAX);
     }
@@ -310,6 +312,21 @@ void tally_delivered(CPUState *cpu, bool software, vaddr from)
     t->stale = true;
 }
 
+/* Tells the last instruction of a block that loads from all other such. */
+static uint64_t load_number(CPUState *cpu)
+{
+    const PMUTruth *truth = &cpu->tally->vcpu->pmu.truth;
+
+    return truth->tally[PMU_RING_USER].of[VPMU_LOADS] +
+           truth->tally[PMU_RING_KERNEL].of[VPMU_LOADS] +
+           field_of(unsettled(cpu), TALLY_LOADS);
+}
+
+void tally_read_device(CPUState *cpu)
+{
+    cpu->tally->device_read = load_number(cpu);
+}
+
 /* Take @cycles from the budget without spending them, as far as it goes. */
 static void stall(CPUState *cpu, VPMUQuantity quantity, unsigned cycles)
 {
@@ -334,11 +351,7 @@ static bool retire_misses(Tally *t)
     return t->vcpu->pmu.pmi_due;
 }
 
-/*
- * Have the block end with the instruction at @ra.  If its stall has made a
- * counter of cycles overflow, it has yet to retire, and the PMI comes first.
- */
-static void stop_at(CPUState *cpu, uintptr_t ra)
+void tally_stop_at(CPUState *cpu, uintptr_t ra)
 {
     Tally *t = cpu->tally;
 
@@ -346,11 +359,16 @@ static void stop_at(CPUState *cpu, uintptr_t ra)
     qatomic_set(&cpu->neg.tally.guards, -1);
 
     if (cpu->neg.can_do_io) {
-        /* It is the last.  A far branch may be past the point of no return. */
+        /*
+         * It is the last.  A far branch may be past the point of no return,
+         * and so is whatever has read from a device.
+         */
         const TranslationBlock *tb = tcg_tb_lookup(ra);
 
         if (!t->detailed || tally_cycles(cpu) <= t->cycles_pmi || !tb ||
-            tb->tally_side == TALLY_SIDE_FAR || cpu_in_exclusive_context(cpu)) {
+            tb->tally_side == TALLY_SIDE_FAR ||
+            t->device_read == load_number(cpu) ||
+            cpu_in_exclusive_context(cpu)) {
             return;
         }
     }
@@ -361,7 +379,7 @@ static void stop_at(CPUState *cpu, uintptr_t ra)
     cpu_loop_exit_noexc(cpu);
 }
 
-void tally_missed(CPUState *cpu, PMUQuantities misses, uintptr_t ra)
+bool tally_missed(CPUState *cpu, PMUQuantities misses)
 {
     Tally *t = cpu->tally;
     bool at_limit = false;
@@ -376,9 +394,7 @@ void tally_missed(CPUState *cpu, PMUQuantities misses, uintptr_t ra)
     while (misses) {
         t->batch.of[pmu_quantities_pop(&misses)]++;
     }
-    if ((!--t->misses_left && retire_misses(t)) || at_limit) {
-        stop_at(cpu, ra);
-    }
+    return (!--t->misses_left && retire_misses(t)) || at_limit;
 }
 
 bool tally_can_miss(CPUState *cpu, uint32_t cycles)

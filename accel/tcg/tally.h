@@ -13,11 +13,6 @@
  * ends there and skips the test.  So there is no skid, and a set guard bit
  * means that a limit has been reached.
  *
- * Where a block is shortened depends only on the guest's state at its start,
- * and not on when the budget was last armed, which is partly up to the host.
- * The models rely on that, since they see an instruction that is restarted
- * twice.
- *
  * All of this runs on the vCPU's thread.  Outside cpu_exec(), everything is
  * settled.
  *
@@ -99,8 +94,18 @@ void tally_refund(CPUState *cpu, const TranslationBlock *tb, uint64_t retired);
  */
 void tally_delivered(CPUState *cpu, bool software, vaddr from);
 
-/* An access is about to miss.  This may unwind to @ra, to stop at a limit. */
-void tally_missed(CPUState *cpu, PMUQuantities misses, uintptr_t ra);
+/* An access is about to miss.  Returns true if that reaches a limit. */
+bool tally_missed(CPUState *cpu, PMUQuantities misses);
+
+/*
+ * Then have the block end with the instruction at @ra, which may mean unwinding
+ * to it and running it alone.  But if its stall has made a counter of cycles
+ * overflow, it has yet to retire, and the PMI comes first.
+ */
+void tally_stop_at(CPUState *cpu, uintptr_t ra);
+
+/* This instruction loads from MMIO, and so must not be unwound after that. */
+void tally_read_device(CPUState *cpu);
 
 /* Whether @cycles, and the misses of one more iteration, are short of limits.
  */

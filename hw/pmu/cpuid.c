@@ -8,6 +8,7 @@
 #include "cpu.h"
 #include "hw/pmu/vpmu.h"
 #include "hw/registerfields.h"
+#include "qemu/units.h"
 
 /* Both vendors list their caches in this layout. */
 #define CPUID_INTEL_CACHES 0x4
@@ -17,6 +18,36 @@ FIELD(CACHE_EAX, LEVEL, 5, 3)
 FIELD(CACHE_EBX, WAYS, 22, 10)
 
 #define CACHE_TYPE_CODE 2
+
+/* Intel's older leaf, with one descriptor that says to use that list. */
+#define CPUID_INTEL_DESCRIPTORS 0x2
+#define DESCRIPTORS_SEE_LIST    0xff01
+
+/* AMD's older leaves. */
+#define CPUID_AMD_L1    0x80000005
+#define CPUID_AMD_L2_L3 0x80000006
+
+static uint32_t kib_of(MemoryUnit unit)
+{
+    const MemoryShape *shape = &vpmu_options()->memory;
+
+    return shape->sets[unit] * shape->ways[unit] * MEMORY_LINE / KiB;
+}
+
+static uint32_t amd_l1(MemoryUnit unit)
+{
+    return MIN(kib_of(unit), UINT8_MAX) << 24 |
+           vpmu_options()->memory.ways[unit] << 16 | 1 << 8 | MEMORY_LINE;
+}
+
+/* The ways are a code, and we round them down to a power of 2. */
+static uint32_t amd_outer(MemoryUnit unit, uint32_t size)
+{
+    static const uint8_t codes[] = { 1, 2, 4, 6, 8, 10 };
+
+    return size | codes[31 - clz32(vpmu_options()->memory.ways[unit])] << 12 |
+           1 << 8 | MEMORY_LINE;
+}
 
 /* So that a program which fits its work to the caches fits it to ours. */
 static void describe_cache(PMUCpuid *regs)
@@ -70,6 +101,16 @@ bool vpmu_cpuid(VPMUCpu *vcpu, PMUCpuid *regs)
     } else if (leaf ==
                (IS_AMD_CPU(env) ? CPUID_AMD_CACHES : CPUID_INTEL_CACHES)) {
         describe_cache(regs);
+    } else if (leaf == CPUID_INTEL_DESCRIPTORS && IS_INTEL_CPU(env)) {
+        *regs = (PMUCpuid){ .eax = DESCRIPTORS_SEE_LIST };
+    } else if (leaf == CPUID_AMD_L1 && IS_AMD_CPU(env)) {
+        regs->ecx = amd_l1(MEMORY_L1D);
+        regs->edx = amd_l1(MEMORY_L1I);
+    } else if (leaf == CPUID_AMD_L2_L3) {
+        regs->ecx = amd_outer(MEMORY_L2, kib_of(MEMORY_L2) << 16);
+        regs->edx = IS_AMD_CPU(env) ?
+                        amd_outer(MEMORY_LLC, kib_of(MEMORY_LLC) / 512 << 18) :
+                        0;
     } else {
         vendor->cpuid(&vcpu->pmu, leaf, regs);
     }

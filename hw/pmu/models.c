@@ -30,6 +30,11 @@ static MemoryCpu *start_memory(CPUState *cs)
         shared_bus = memory_bus_new(&options->memory,
                                     MACHINE(qdev_get_machine())->smp.max_cpus);
     }
+    if (cs->cpu_index == 0) {
+        /* At a reset, the others have yet to let go of it. */
+        memset(shared_bus->state.words, 0,
+               shared_bus->state.count * sizeof(uint64_t));
+    }
     return memory_cpu_new(shared_bus, cs->cpu_index);
 }
 

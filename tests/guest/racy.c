@@ -4,7 +4,7 @@
  * Threads on all vCPUs race for memory, read clocks and entropy, take PMIs, and
  * read and write FILE, which holds at least FILE_SIZE bytes, while its pages
  * are being reclaimed.  Whatever they see goes into one hash, without a lock.
- * With a second argument, they record branches too.
+ * With a second argument, they sample misses, with branch records.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -21,7 +21,7 @@
 /* The work is shared out, so that a large machine takes little longer. */
 #define STEPS 1200
 
-static bool record_branches;
+static bool use_models;
 static int file;
 static unsigned char *mapping;
 static _Atomic uint64_t hash;
@@ -96,7 +96,9 @@ static void race(int cpu)
     int event;
 
     attr.sample_period = 10007;
-    if (record_branches) {
+    if (use_models) {
+        attr.config = 0x0151; /* l1d.replacement */
+        attr.sample_period = 53;
         attr.sample_type = PERF_SAMPLE_BRANCH_STACK;
         attr.branch_sample_type = PERF_SAMPLE_BRANCH_ANY;
     }
@@ -115,7 +117,7 @@ static void race(int cpu)
 int main(int argc, char **argv)
 {
     must(argc >= 2);
-    record_branches = argc > 2;
+    use_models = argc > 2;
     file = open(argv[1], O_RDWR);
     mapping = mmap(NULL, FILE_SIZE, PROT_READ, MAP_SHARED, file, 0);
     must(mapping != MAP_FAILED);

@@ -79,16 +79,18 @@ Test(count, each_case_beside_a_busy_vcpu)
     assert_prints(run, ALL_RIGHT);
 }
 
+/* perf itself has to stay off the vCPU whose ground truth is read. */
 Test(count, each_case_under_a_hail_of_pmis)
 {
     g_autoptr(Run) run =
-        vpmu_run(.args = ARGS("perf", "record", "-q", "-o", "/dev/null", "-e",
+        vpmu_run(.args = ARGS("--cpus", "2", "taskset", "1", "perf", "record",
+                              "-q", "-o", "/dev/null", "-e",
                               "cycles/period=20011/,r82d0/period=1009/",
                               guest_program("count")),
                  .report = true);
 
     assert_prints(run, ALL_RIGHT);
-    cr_assert_gt(report_int(run, "$.cpus[0].pmis"), 5000);
+    cr_assert_gt(report_int(run, "$.cpus[1].pmis"), 5000);
 }
 
 /* Between the two: the first's MOV, the loop, and the second RDPMC itself. */

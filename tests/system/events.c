@@ -12,8 +12,7 @@
  */
 static void check_generic(const char *profile, const char *expected)
 {
-    g_autofree char *pmu =
-        g_strconcat(profile, ",itlb=8,itlb-ways=2,stlb=64,stlb-ways=4", NULL);
+    g_autofree char *pmu = g_strconcat(profile, ",itlb=8,itlb-ways=2", NULL);
 
     for (int stock = 0; stock < 2; stock++) {
         g_autoptr(Run) run =
@@ -37,10 +36,10 @@ Test(events, zen_has_all_generic_ones)
     check_generic("zen", "3:200\n18\n");
 }
 
-/* No prefetch is cancelled, and no load goes to another node. */
+/* No prefetch is cancelled or asked for, and all memory is local. */
 Test(events, k8_has_all_generic_ones)
 {
-    check_generic("k8", "3:10200\n3:10006\n25\n");
+    check_generic("k8", "3:10200\n3:201\n3:10006\n26\n");
 }
 
 static void check_list(const char *pmu, const char *absent)

@@ -10,26 +10,27 @@
 
 #include <unistd.h>
 
+#define RACE      "racy /dev/vda"
 #define DISK_SIZE (4 << 20)
 
 typedef struct Trial {
     unsigned cpus;
     const char *device;
+    const char *job;
     const char *emulator;
     const char *accel;
     Machine *machine;
     GString *console; /* of the emulators before the current one */
     int64_t distance; /* the progress() of a whole run */
     unsigned saves_in_race;
+    bool flushed; /* its translation cache */
 } Trial;
 
 static void start(Trial *trial, bool incoming)
 {
     trial->machine =
-        machine_new(.job = strstr(trial->device, "detailed") ?
-                               "racy /dev/vda records" :
-                               "racy /dev/vda",
-                    .cpus = trial->cpus, .emulator = trial->emulator,
+        machine_new(.job = trial->job, .cpus = trial->cpus,
+                    .emulator = trial->emulator,
                     .args = ARGS("-device", trial->device, "-accel",
                                  trial->accel ?: "tcg", "-drive",
                                  "file=disk,format=raw,if=virtio",
@@ -65,6 +66,11 @@ static char *outcome(Trial *trial, void (*disturb)(Trial *trial))
     }
     g_string_append(trial->console, machine_finish(trial->machine));
     trial->distance = progress(trial);
+    trial->flushed = g_regex_match_simple(
+        "TB flush count +[1-9]",
+        json_node_get_string(qmp(trial->machine, "human-monitor-command",
+                                 "'command-line': 'info jit'")),
+        0, 0);
     truth = json_to_string(qmp(trial->machine, "query-vpmu", NULL), true);
     machine_free(trial->machine);
 
@@ -148,10 +154,12 @@ static void assert_same(const char *expected, char *found, const char *when)
     g_free(found);
 }
 
-static void check_repeats(unsigned cpus, const char *device)
+static void check_repeats(unsigned cpus, const char *device, const char *job)
 {
-    Trial trial = { .cpus = cpus, .device = device };
-    Trial tiny = { .cpus = cpus, .device = device, .accel = "tcg,tb-size=4" };
+    Trial trial = { .cpus = cpus, .device = device, .job = job };
+    Trial tiny = {
+        .cpus = cpus, .device = device, .job = job, .accel = "tcg,tb-size=4"
+    };
     g_autofree char *calm = outcome(&trial, NULL);
 
     assert_contains(calm, " updates lost");
@@ -166,6 +174,7 @@ static void check_repeats(unsigned cpus, const char *device)
         assert_same(calm, outcome(&trial, save_and_restore), "when restored");
     }
     assert_same(calm, outcome(&tiny, NULL), "with a tiny translation cache");
+    cr_assert(tiny.flushed);
 #ifdef LONG
     trial.emulator = "tests/qemu-clang";
     assert_same(calm, outcome(&trial, NULL), "when built by Clang");
@@ -174,27 +183,33 @@ static void check_repeats(unsigned cpus, const char *device)
 
 Test(repeat, on_2_vcpus)
 {
-    check_repeats(2, "vpmu,lockstep=on");
+    check_repeats(2, "vpmu,lockstep=on", RACE);
 }
 
 Test(repeat, on_8_vcpus_with_a_seed)
 {
-    check_repeats(8, "vpmu,lockstep=on,seed=5");
+    check_repeats(8, "vpmu,lockstep=on,seed=5", RACE);
 }
 
-Test(repeat, with_every_model_on)
+Test(repeat, with_models_that_start_late)
 {
-    check_repeats(3, "vpmu,lockstep=on,timing=detailed,llc=512K");
+    check_repeats(3, "vpmu,lockstep=on,llc=512K", RACE " models");
 }
 
 #ifdef LONG
+Test(repeat, with_detailed_timing)
+{
+    check_repeats(3, "vpmu,lockstep=on,timing=detailed,llc=512K,quantum=1000",
+                  RACE " models");
+}
+
 Test(repeat, on_64_vcpus)
 {
-    check_repeats(64, "vpmu,lockstep=on");
+    check_repeats(64, "vpmu,lockstep=on", RACE);
 }
 
 Test(repeat, on_272_vcpus)
 {
-    check_repeats(272, "vpmu,lockstep=on");
+    check_repeats(272, "vpmu,lockstep=on", RACE);
 }
 #endif

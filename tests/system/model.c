@@ -138,16 +138,43 @@ Test(model, exact_counts_stay_exact)
 {
     g_autoptr(Run) flat =
         vpmu_run(.args =
-                     ARGS("perf", "record", "-bqo", "/dev/null", "-e",
+                     ARGS("--cpus", "2", "taskset", "1", "perf", "record",
+                          "-bqo", "/dev/null", "-e",
                           "cache-misses/period=101/,branch-misses/period=101/",
                           guest_program("count")));
     g_autoptr(Run) detailed =
-        vpmu_run(.args = ARGS("--timing", "detailed", "perf", "record", "-qo",
-                              "/dev/null", "-c", "50021",
-                              guest_program("count"), "no-cycles"));
+        vpmu_run(.args = ARGS("--timing", "detailed", "--cpus", "2", "taskset",
+                              "1", "perf", "record", "-qo", "/dev/null", "-c",
+                              "50021", guest_program("count"), "no-cycles"));
 
     assert_prints(flat, "550 of 550 right\n");
     assert_prints(detailed, "500 of 500 right\n");
+}
+
+Test(model, a_pmi_at_a_fetch_keeps_the_flags)
+{
+    g_autoptr(Run) run =
+        vpmu_run(.args =
+                     ARGS("--timing", "detailed", "perf", "record", "-qe",
+                          "cycles:u", "-c", "20011", guest_program("flags")));
+
+    assert_prints(run, "");
+}
+
+Test(model, programs_see_the_sizes)
+{
+    static const char *const profiles[] = { "skylake", "zen", "k8" };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(profiles); i++) {
+        g_autofree char *pmu =
+            g_strconcat(profiles[i], ",l1d=48K,l1d-ways=12,l2=1M,llc=4M", NULL);
+        g_autoptr(Run) run = vpmu_run(
+                .args = ARGS(
+                    "--pmu", pmu, "sh", "-c",
+                    "getconf -a | awk '/CACHE_SIZE/ && $2 { print $2 / 1024 }'"));
+
+        assert_prints(run, "32\n48\n1024\n4096\n");
+    }
 }
 
 /* The guest's kernel displaces lines, which cachegrind knows nothing of. */

@@ -130,7 +130,8 @@ static const PMUEvent k8_events[] = {
     { 0x00d0, VPMU_EVENT_MODELLED, "decoder_empty", Q(CODE_STALLS) },
     { 0x00d1, VPMU_EVENT_MODELLED, "dispatch_stalls", Q(DATA_STALLS) },
 
-    /* A prefetch is never cancelled, and all memory is local. */
+    /* PREFETCH does nothing, nothing is cancelled, and all memory is local. */
+    { 0x014b, VPMU_EVENT_ZERO, "prefetch_instructions_dispatched.load", 0 },
     { 0x0167, VPMU_EVENT_ZERO, "data_prefetches.cancelled", 0 },
     { 0x98e9, VPMU_EVENT_ZERO, "cpu_requests_to_memory.remote", 0 },
 };

@@ -59,20 +59,18 @@ static inline unsigned cache_use(const Cache *cache, uint64_t key,
 {
     uint64_t *set = cache_set(cache, key);
     uint64_t wanted = cache_entry(key), newer = wanted;
-    uint64_t searching = UINT64_MAX;
-    unsigned way = 0, ways = cache->ways;
+    unsigned way, ways = cache->ways;
 
-    /* With masks and to the end: the host could not predict where it stops. */
-    for (unsigned i = 0; i < ways; i++) {
-        uint64_t entry = set[i];
-        uint64_t swap = (entry ^ newer) & searching;
+    for (way = 0; way < ways; way++) {
+        uint64_t entry = set[way];
 
-        set[i] = entry ^ swap;
-        newer ^= swap;
-        searching &= -(uint64_t)((entry ^ wanted) > CACHE_FLAG);
-        way -= searching;
+        set[way] = newer;
+        newer = entry;
+        if ((entry & ~CACHE_FLAG) == wanted) {
+            set[0] = entry;
+            break;
+        }
     }
-    set[0] = searching ? wanted : newer;
     *victim = newer;
     return way;
 }
@@ -81,7 +79,8 @@ static inline bool cache_hit(const Cache *cache, uint64_t key)
 {
     uint64_t victim;
 
-    return cache_use(cache, key, &victim) < cache->ways;
+    return *cache_set(cache, key) == cache_entry(key) ||
+           cache_use(cache, key, &victim) < cache->ways;
 }
 
 static inline void cache_free_way(const Cache *cache, uint64_t key,

@@ -172,6 +172,13 @@ static Level read_llc(MemoryCpu *cpu, uint64_t line)
     unsigned way = cache_use(&bus->llc, line, &victim);
     bool hit = way < bus->llc.ways;
 
+    if (bus->max_cpus == 1) {
+        /* Spare the host a second line of its own cache. */
+        if (!hit && victim) {
+            invalidate(cpu, cache_key(victim));
+        }
+        return hit ? LEVEL_LLC : LEVEL_MEMORY;
+    }
     way -= !hit;
     before = sharers[way];
     memmove(sharers + 1, sharers, way * sizeof(*sharers));
@@ -189,7 +196,7 @@ static Level read_llc(MemoryCpu *cpu, uint64_t line)
 }
 
 /* Returns whether another vCPU had to give it up. */
-static bool take_ownership(MemoryCpu *cpu, uint64_t line)
+static G_GNUC_NO_INLINE bool take_ownership(MemoryCpu *cpu, uint64_t line)
 {
     const MemoryBus *bus = cpu->bus;
     uint64_t *entry, before;
@@ -209,7 +216,7 @@ static bool take_ownership(MemoryCpu *cpu, uint64_t line)
     return snoop(bus, before, cpu, line, invalidate);
 }
 
-static PMUQuantities prefetch(MemoryCpu *cpu, uint64_t line)
+static G_GNUC_NO_INLINE PMUQuantities prefetch(MemoryCpu *cpu, uint64_t line)
 {
     const Cache *l2 = &cpu->unit[MEMORY_L2];
     Level level;
@@ -225,7 +232,8 @@ static PMUQuantities prefetch(MemoryCpu *cpu, uint64_t line)
 }
 
 /* Sets @streaming if the line was missing, or there only by a prefetch. */
-static Level read_l2(MemoryCpu *cpu, uint64_t line, bool *streaming)
+static G_GNUC_NO_INLINE Level read_l2(MemoryCpu *cpu, uint64_t line,
+                                      bool *streaming)
 {
     const Cache *l2 = &cpu->unit[MEMORY_L2];
     uint64_t *entry = cache_set(l2, line);
@@ -307,7 +315,8 @@ void memory_flush_line(MemoryCpu *cpu, uint64_t physical)
     unsigned way = cache_find(&bus->llc, line);
 
     if (way < bus->llc.ways) {
-        snoop(bus, cache_set(&sharers, line)[way], NULL, line, invalidate);
+        snoop(bus, cache_set(&sharers, line)[way] | sharer_bit(cpu), NULL, line,
+              invalidate);
         cache_free_way(&bus->llc, line, way);
         cache_free_way(&sharers, line, way);
     }
