@@ -26,3 +26,11 @@ custom_target(
   'initramfs', input: guest_programs, output: 'initramfs',
   command: [make_initramfs, '@OUTPUT@', '@INPUT@'],
   build_by_default: true)
+
+executable('metal', 'metal.c',
+           c_args: ['-m32', '-ffreestanding', '-fno-pie', '-mgeneral-regs-only',
+                    '-fno-stack-protector'],
+           link_args: ['-m32', '-nostdlib', '-static',
+                       '-Wl,--section-start=.multiboot=0x100000',
+                       '-Wl,-Ttext=0x101000,--build-id=none'],
+           override_options: ['b_sanitize=none', 'b_coverage=false'])

@@ -76,6 +76,23 @@ Test(device, counts_on_cpu_max)
     assert_contains(console, "400 of 400 right\n");
 }
 
+static void check_bare_metal(const char *cpu, const char *device)
+{
+    g_autofree char *console =
+        boot(.job = "", .args = ARGS("-cpu", cpu, "-device", device, "-kernel",
+                                     guest_program("metal")));
+
+    cr_assert_str_eq(console, "status 0\n");
+}
+
+Test(device, behaves_like_hardware_without_a_driver)
+{
+    check_bare_metal("Skylake-Client-v4,check=off", "vpmu");
+    check_bare_metal("Skylake-Client-v4,check=off",
+                     "vpmu,lockstep=on,timing=detailed");
+    check_bare_metal("EPYC-Milan,check=off,svm=on", "vpmu");
+}
+
 Test(device, counts_on_one_thread)
 {
     g_autofree char *console =
