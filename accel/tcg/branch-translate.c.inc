@@ -124,7 +124,8 @@ static void gen_predict_target(DisasContext *s, Branch *b, TCGv target,
     tcg_gen_st_tl(target, base, VCPU_OFFSET(predictor.targets));
 }
 
-/* Move the return stack by @step; returns the entry that is pushed or popped.
+/*
+ * Move the return stack by @step; returns the entry that is pushed or popped.
  */
 static TCGv_ptr gen_move_returns(const Branch *b, int step)
 {

@@ -27,7 +27,8 @@
 #include "qemu/error-report.h"
 #include "qemu/timer.h"
 
-/* A lone vCPU stops at each multiple of this, wherever the host let it start.
+/*
+ * A lone vCPU stops at each multiple of this, wherever the host let it start.
  */
 #define MAX_SOLO_CYCLES 10000000
 

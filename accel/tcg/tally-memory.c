@@ -80,7 +80,8 @@ bool tally_memory_access(CPUState *cpu, MMUAccessType type, vaddr addr,
     return missed;
 }
 
-/* Returns NULL unless the soft TLB lets @size bytes be accessed at full speed.
+/*
+ * Returns NULL unless the soft TLB lets @size bytes be accessed at full speed.
  */
 static const CPUTLBEntryFull *look_up(CPUState *cpu, unsigned mmu_idx,
                                       MMUAccessType type, vaddr addr,

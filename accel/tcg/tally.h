@@ -107,7 +107,8 @@ void tally_stop_at(CPUState *cpu, uintptr_t ra);
 /* This instruction loads from MMIO, and so must not be unwound after that. */
 void tally_read_device(CPUState *cpu);
 
-/* Whether @cycles, and the misses of one more iteration, are short of limits.
+/*
+ * Whether @cycles, and the misses of one more iteration, are short of limits.
  */
 bool tally_can_miss(CPUState *cpu, uint32_t cycles);
 

@@ -16,6 +16,7 @@ typedef uint64_t PMUQuantities;
 
 #define Q(name)              (UINT64_C(1) << VPMU_##name)
 #define Q_RANGE(first, last) ((Q(last) << 1) - Q(first))
+#define Q_BOTH(a, b)         ((a) & (b))
 
 #define Q_EXACT  Q_RANGE(INSTRUCTIONS, FAR_BRANCHES)
 #define Q_MISSED Q_RANGE(MISSED_TAKEN, MISSED_RETURNS)

@@ -61,7 +61,8 @@ typedef struct VPMUAccelOps {
      * instruction, which must not fault afterwards.
      */
     void (*settle)(VPMUCpu *vcpu);
-    /* The registers changed: ask the core for its distances and models again.
+    /*
+     * The registers changed: ask the core for its distances and models again.
      */
     void (*rearm)(VPMUCpu *vcpu);
 } VPMUAccelOps;
@@ -90,7 +91,8 @@ PMUAccess vpmu_rdmsr(VPMUCpu *vcpu, uint32_t msr, uint64_t *value);
 PMUAccess vpmu_wrmsr(VPMUCpu *vcpu, uint32_t msr, uint64_t value);
 PMUAccess vpmu_rdpmc(VPMUCpu *vcpu, uint32_t index, uint64_t *value);
 
-/* Within the device: start the models that the core needs, here or everywhere.
+/*
+ * Within the device: start the models that the core needs, here or everywhere.
  */
 void vpmu_models_start(VPMUCpu *vcpu);
 void vpmu_models_spread(VPMUCpu *vcpu);

@@ -18,10 +18,10 @@ static int offered;
 /* Some of every kind of miss, if the TLBs are small. */
 static void work(void)
 {
-    volatile char *memory = map_anonymous(200 * PAGE, PROT_READ | PROT_WRITE);
+    Touched *memory = map_anonymous(200 * PAGE, PROT_READ | PROT_WRITE);
 
     for (size_t i = 0; i < 1000; i++) {
-        volatile char *line = memory + i % 200 * PAGE;
+        Touched *line = memory + i % 200 * PAGE;
 
         _mm_clflush((char *)line);
         _mm_clflush((char *)line + 64);

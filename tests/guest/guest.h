@@ -21,6 +21,9 @@
 
 #define PAGE ((size_t)4096)
 
+/* It is volatile because making each access is the whole point. */
+typedef volatile char Touched;
+
 #define EXACT_QUANTITIES (VPMU_FAR_BRANCHES + 1)
 
 /* End the program, with the reason, unless a call has succeeded. */
@@ -33,7 +36,8 @@ uint64_t truth(VPMUTruthGroup group, unsigned index);
 int open_event(struct perf_event_attr attr);
 uint64_t read_event(int fd);
 
-/* The event that counts an exact quantity on this vendor; config is 0 if none.
+/*
+ * The event that counts an exact quantity on this vendor; config is 0 if none.
  */
 struct perf_event_attr event_for(VPMUQuantity quantity);
 

@@ -11,6 +11,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* It is volatile because a device or an interrupt uses it too. */
+typedef volatile uint32_t Shared;
+
 #define N 1000000
 
 #define COUNT_ALL  (1u << 22 | 3u << 16)
@@ -21,7 +24,7 @@
 #define VECTOR_GP  13
 #define VECTOR_PMI 32
 
-#define APIC(offset)  (*(volatile uint32_t *)(0xfee00000 + (offset)))
+#define APIC(offset)  (*(Shared *)(0xfee00000 + (offset)))
 #define APIC_EOI      APIC(0x0b0)
 #define APIC_SPURIOUS APIC(0x0f0)
 #define APIC_LVTPC    APIC(0x340)
@@ -30,8 +33,8 @@
 
 #define check(condition) report(condition, #condition)
 
-asm(".pushsection .multiboot, \"a\"; .long 0x1badb002, 0, -0x1badb002; .popsection;"
-    ".globl _start; _start: mov $0x80000, %esp; call run_checks");
+asm(".pushsection .multiboot, \"a\"; .long 0x1badb002, 0, -0x1badb002;"
+    ".popsection; .globl _start; _start: mov $0x80000, %esp; call run_checks");
 
 typedef struct Vendor {
     uint32_t select, counter, status, clear;
@@ -47,7 +50,7 @@ static const Vendor amd = { 0xc0010200, 0xc0010201, 0xc0000300, 0xc0000302,
 
 static const Vendor *vendor;
 static unsigned failures;
-static volatile unsigned faults, pmis;
+static Shared faults, pmis;
 
 static void print(const char *text)
 {
@@ -81,7 +84,7 @@ static uint64_t rdmsr(uint32_t msr)
 /* Every instruction that faults here has two bytes. */
 static __attribute__((interrupt)) void on_fault(uint32_t *frame, uint32_t code)
 {
-    *(volatile uint32_t *)frame += 2;
+    *(Shared *)frame += 2;
     faults++;
 }
 

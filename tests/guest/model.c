@@ -55,7 +55,7 @@ static char *allocate(size_t size, bool huge)
 /* Go round @size bytes, after a first round.  Returns the number of loads. */
 static uint64_t sweep(size_t size, size_t stride, bool huge)
 {
-    const volatile char *memory = allocate(size, huge);
+    const Touched *memory = allocate(size, huge);
     uint64_t rounds = 1 + 400000 / (size / stride);
 
     for (uint64_t round = 0; round <= rounds; round++) {
@@ -120,12 +120,12 @@ static void job_code(size_t kib)
 static void job_matrix(size_t by_column)
 {
     const size_t n = 512;
-    const volatile double *matrix = (double *)allocate(n * n * 8, false);
+    const Touched *matrix = allocate(n * n * 8, false);
 
     read_all(before);
     for (size_t i = 0; i < n; i++) {
         for (size_t j = 0; j < n; j++) {
-            (void)matrix[by_column ? j * n + i : i * n + j];
+            (void)matrix[8 * (by_column ? j * n + i : i * n + j)];
         }
     }
     read_all(after);
@@ -139,7 +139,7 @@ static void job_flush(size_t steps)
     read_all(before);
     for (size_t i = 0; i < steps; i++) {
         _mm_clflush(memory);
-        (void)*(volatile char *)memory;
+        (void)*(Touched *)memory;
     }
     read_all(after);
     report(Q(LOADS_FROM_MEMORY), steps);
@@ -215,7 +215,7 @@ static struct {
 /* For each quantum of 10,000 cycles. */
 static void share_one(int cpu)
 {
-    volatile char *own = sharing.memory + cpu * sharing.distance;
+    Touched *own = sharing.memory + cpu * sharing.distance;
 
     spin_barrier(true);
     if (cpu == 0) {

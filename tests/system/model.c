@@ -168,10 +168,10 @@ Test(model, programs_see_the_sizes)
     for (size_t i = 0; i < G_N_ELEMENTS(profiles); i++) {
         g_autofree char *pmu =
             g_strconcat(profiles[i], ",l1d=48K,l1d-ways=12,l2=1M,llc=4M", NULL);
-        g_autoptr(Run) run = vpmu_run(
-                .args = ARGS(
-                    "--pmu", pmu, "sh", "-c",
-                    "getconf -a | awk '/CACHE_SIZE/ && $2 { print $2 / 1024 }'"));
+        g_autoptr(Run) run =
+            vpmu_run(.args = ARGS("--pmu", pmu, "sh", "-c",
+                                  "getconf -a | awk '/CACHE_SIZE/ && $2 "
+                                  "{ print $2 / 1024 }'"));
 
         assert_prints(run, "32\n48\n1024\n4096\n");
     }

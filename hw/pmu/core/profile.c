@@ -38,7 +38,8 @@ VPMUEventKind pmu_qualify(const PMUEvent *event, uint64_t select,
     always = !never && event->sum == Q(CYCLES);
 
     if (edge && (always || (invert && !never))) {
-        /* That would count halts, or runs of cycles, and nothing tallies them.
+        /*
+         * That would count halts, or runs of cycles, and nothing tallies them.
          */
         return VPMU_EVENT_ABSENT;
     }

@@ -144,7 +144,8 @@ static bool disown(MemoryCpu *cpu, uint64_t line)
     return way < l1->ways || cache_find(l2, line) < l2->ways;
 }
 
-/* Apply one of those to all @sharers but @except; returns whether any had it.
+/*
+ * Apply one of those to all @sharers but @except; returns whether any had it.
  */
 static bool snoop(const MemoryBus *bus, uint64_t sharers,
                   const MemoryCpu *except, uint64_t line,

@@ -14,7 +14,7 @@
 #include "perf_event.h"
 
 /* From the hypervisor's base leaf. EAX is 0 for an event that is absent. */
-#define VPMU_LEAF_EVENT	2
+#define VPMU_LEAF_EVENT 2
 
 static u32 vpmu_base __ro_after_init;
 
@@ -34,14 +34,15 @@ bool x86_vpmu_lacks(struct perf_event *event)
 	edx = upper_32_bits(extra);
 
 	/* cpuid_count() passes nothing in EBX and EDX. */
-	asm volatile("cpuid" : "+a" (eax), "+b" (ebx), "+c" (ecx), "+d" (edx));
+	asm volatile("cpuid" : "+a"(eax), "+b"(ebx), "+c"(ecx), "+d"(edx));
 	return !eax;
 }
 
 static int __init vpmu_detect(void)
 {
 	if (boot_cpu_has(X86_FEATURE_HYPERVISOR))
-		vpmu_base = hypervisor_cpuid_base("vpmuvpmuvpmu", VPMU_LEAF_EVENT);
+		vpmu_base =
+			hypervisor_cpuid_base("vpmuvpmuvpmu", VPMU_LEAF_EVENT);
 	return 0;
 }
 early_initcall(vpmu_detect);
