@@ -42,6 +42,18 @@ Test(streams, stdin_behaves_like_a_pipe)
     assert_prints(run, "");
 }
 
+Test(streams, stdin_says_how_much_it_holds)
+{
+    /* 0x541b is FIONREAD. */
+    g_autoptr(Run) run =
+        vpmu_run(.args = ARGS("perl", "-e",
+                              "ioctl STDIN, 0x541b, $n = 'xxxx' or die $!;"
+                              "print unpack('i', $n), <STDIN>"),
+                 .input = "a\n");
+
+    assert_prints(run, "0a\n");
+}
+
 Test(streams, redirected_stdin_still_seeks)
 {
     g_autoptr(Run) run = guest_shell("seq 3 >n; { head -n1; cat; } <n");

@@ -59,6 +59,7 @@ static void reply_init(uint64_t unique)
     } __attribute__((packed)) init = {
         .out = { .major = FUSE_KERNEL_VERSION,
                  .minor = FUSE_KERNEL_MINOR_VERSION,
+                 .flags = CUSE_UNRESTRICTED_IOCTL,
                  .max_read = MAX_READ },
         .info = "DEVNAME=" DEVICE_NAME,
     };
@@ -74,12 +75,38 @@ static void reply_read(uint64_t unique, size_t size)
     reply(unique, got < 0 ? errno : 0, data, got < 0 ? 0 : got);
 }
 
+/*
+ * Java fails to read a stream that can neither seek nor say how much it holds.
+ * Ours holds nothing until it is read.
+ */
+static void reply_ioctl(uint64_t unique, const struct fuse_ioctl_in *in)
+{
+    const struct {
+        struct fuse_ioctl_out out;
+        struct fuse_ioctl_iovec place;
+    } retry = { { .flags = FUSE_IOCTL_RETRY, .out_iovs = 1 },
+                { in->arg, sizeof(int) } };
+    static const char nothing[sizeof(struct fuse_ioctl_out) + sizeof(int)];
+
+    if (in->cmd != FIONREAD) {
+        reply(unique, ENOTTY, NULL, 0);
+    } else if (!in->out_size) {
+        /* The kernel has to be told where the answer goes. */
+        reply(unique, 0, &retry, sizeof(retry));
+    } else {
+        reply(unique, 0, nothing, sizeof(nothing));
+    }
+}
+
 static void serve_request(void)
 {
     static union {
         struct {
             struct fuse_in_header header;
-            struct fuse_read_in read;
+            union {
+                struct fuse_read_in read;
+                struct fuse_ioctl_in ioctl;
+            };
         };
         char space[FUSE_MIN_READ_BUFFER];
     } request;
@@ -101,7 +128,7 @@ static void serve_request(void)
         reply_read(unique, request.read.size);
         break;
     case FUSE_IOCTL:
-        reply(unique, ENOTTY, NULL, 0);
+        reply_ioctl(unique, &request.ioctl);
         break;
     case FUSE_INTERRUPT:
         break;
