@@ -169,6 +169,17 @@ Test(endings, command_that_can_never_wake_is_reported)
     }
 }
 
+Test(endings, no_deadlock_is_declared_as_a_timer_expires)
+{
+    g_autoptr(Run) run =
+        vpmu_run(.args = ARGS("perl", "-e",
+                              "$SIG{ALRM} = 'IGNORE'; alarm 6000; sleep"),
+                 .report = true);
+
+    cr_assert_str_eq(report_string(run, "$.ending"), "deadlock");
+    cr_assert_gt(report_int(run, "$.guest-time"), INT64_C(9600000000000));
+}
+
 Test(endings, long_sleep_is_no_deadlock)
 {
     g_autoptr(Run) run =

@@ -44,8 +44,8 @@ static uint64_t activity(void)
         struct timespec used;
         clockid_t clock;
 
-        /* Session 0 is ours and the kernel's. */
-        if (getsid(pid) > 0 && !clock_getcpuclockid(pid, &clock) &&
+        /* Session 0 is the kernel's. */
+        if (pid > 1 && getsid(pid) > 0 && !clock_getcpuclockid(pid, &clock) &&
             !clock_gettime(clock, &used)) {
             sum += pid + used.tv_sec * NS_PER_S + used.tv_nsec;
         }
@@ -97,7 +97,8 @@ bool deadlock_check(void)
     static int quiet;
     uint64_t now = activity();
 
-    quiet = now == previous ? quiet + 1 : 0;
+    /* One look at the timers would miss a timer that expires as we look. */
+    quiet = now == previous && !may_have_timer() ? quiet + 1 : 0;
     previous = now;
-    return quiet >= QUIET_CHECKS && !may_have_timer();
+    return quiet >= QUIET_CHECKS;
 }
