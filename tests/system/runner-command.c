@@ -235,3 +235,12 @@ Test(command, perf_finds_its_tips)
     assert_status(run, 0);
     assert_contains(run->out, "# (Tip: ");
 }
+
+Test(command, may_start_a_session)
+{
+    /* A process that cannot makes setsid(1) fork, and exit at once. */
+    g_autoptr(Run) run =
+        vpmu_run(.args = ARGS("setsid", "sh", "-c", "sleep 1; echo done"));
+
+    assert_prints(run, "done\n");
+}

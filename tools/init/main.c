@@ -34,11 +34,11 @@ static _Noreturn void execute(const Job *job, const int stdio[3])
     int error;
 
     sigprocmask(SIG_UNBLOCK, &child_signal, NULL);
-    setsid();
     for (int fd = 0; fd < 3; fd++) {
         dup2(stdio[fd], fd);
     }
     if (job->terminal) {
+        setsid();
         ioctl(STDIN_FILENO, TIOCSCTTY, 0);
     }
     closefrom(3);
@@ -86,6 +86,8 @@ int main(void)
         fprintf(stderr, "This is the PID 1 of vpmu's guests.\n");
         return 1;
     }
+    /* If the command led its session, setsid() and setpgid() would fail it. */
+    setsid();
     sigaddset(&child_signal, SIGCHLD);
     sigprocmask(SIG_BLOCK, &child_signal, NULL);
     system_prepare();
