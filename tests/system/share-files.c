@@ -16,7 +16,7 @@ static const char chores[] =
     "echo 3 >/proc/sys/vm/drop_caches; cat <&3\n"
     "mkfifo d/e/fifo; echo fifo >d/e/fifo & cat d/e/fifo; wait\n"
     "mkdir many; cd many; seq 600 | xargs touch; cd ..; rm -r many\n"
-    "mv d /tmp/moved$$; mv /tmp/moved$$ .; mv moved$$ d\n";
+    "cp -a d /tmp/moved$$; rm -r d; mv /tmp/moved$$ .; mv moved$$ d\n";
 
 #define LIST_CHORES "find d ! -type d -printf '%p %y %m %n %s\\n' | sort"
 #define CHORES_DONE                                      \

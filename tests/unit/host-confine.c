@@ -105,6 +105,26 @@ Test(confine, nothing_moves_across_the_edge)
     assert_untouched();
 }
 
+Test(confine, no_move_out_is_completed_by_copying)
+{
+    g_autoptr(Client) c = NULL;
+
+    run("mkdir w/dir; touch w/file w/dir/inner");
+    c = mount_writable();
+    assert_result(client_rename(c, "w/file", "out/a", 0), -EROFS);
+    assert_ok(client_write(c, "out/a", "copy"));
+    assert_result(client_remove(c, "w/file", false), -EROFS);
+    assert_result(client_rename(c, "w/dir", "out/new", 0), -EROFS);
+    assert_ok(client_mknod(c, "out/new", S_IFDIR | 0755));
+    assert_result(client_remove(c, "w/dir/inner", false), -EROFS);
+    run("test -e w/file; test -e w/dir/inner");
+
+    /* With no copy, a removal is meant as one. */
+    assert_ok(client_remove(c, "out/new", true));
+    assert_ok(client_remove(c, "w/dir/inner", false));
+    assert_untouched();
+}
+
 Test(confine, being_writable_goes_with_the_directory_and_not_its_path)
 {
     g_autoptr(Client) c = NULL;

@@ -219,7 +219,8 @@ Test(view, discarded_names_what_was_left)
     assert_ok(client_mknod(c, "d/new", S_IFDIR | 0755));
     assert_ok(client_write(c, "d/new/a", ""));
     client_read(c, client_node(c, "d/read"));
-    assert_text(join(fs_discarded(c->fs)), "/d/changed\n/d/new\n/moved");
+    assert_text(join(fs_discarded(c->fs)),
+                "/d/changed\n/d/moved\n/d/new\n/d/removed\n/moved");
 }
 
 /* The inputs of a guest that reads the start of d/a, in @size bytes. */

@@ -176,6 +176,9 @@ GStrv fs_discarded(Fs *fs)
             const FsEntry *entry = value;
             FsNode *node = entry->node;
 
+            if (entry->removed && !dir->writable) {
+                g_ptr_array_add(paths, entry_path(entry));
+            }
             if (!node || node->writable) {
                 continue;
             }

@@ -208,12 +208,47 @@ static void unlink_entry(Fs *fs, FsEntry *entry, struct timespec now)
     fs_node_unlink(fs, node);
 }
 
+/*
+ * A file that moved out of the writable directories would be removed from the
+ * host and then discarded.  EXDEV would have mv do just that, by copying.
+ */
+static int refuse_move(Fs *fs, FsNode *node, FsNode *dir, const char *name)
+{
+    g_free(node->refused_name);
+    node->refused_name = g_strdup(name);
+    node->refused_dir = fs_node_id(fs, dir);
+    return -EROFS;
+}
+
+static bool was_copied_instead(Fs *fs, const FsNode *node)
+{
+    const FsNode *dir = node->refused_name ?
+                            g_hash_table_lookup(fs->by_id, &node->refused_dir) :
+                            NULL;
+    const FsEntry *copy =
+        dir ? g_hash_table_lookup(dir->entries, node->refused_name) : NULL;
+
+    return copy && copy->node && (copy->made || copy->node->changed);
+}
+
+/* Python and Perl copy and remove after any error, so that is refused too. */
+static int may_remove(Fs *fs, const FsEntry *entry)
+{
+    int error = may_move(fs, entry);
+    bool copied = was_copied_instead(fs, entry->node);
+
+    for (FsNode *dir = entry->dir; dir && !copied; dir = fs_parent(dir)) {
+        copied = was_copied_instead(fs, dir);
+    }
+    return copied ? -EROFS : error;
+}
+
 int fs_remove(Fs *fs, FsNode *dir, const char *name, bool is_dir)
 {
     FsEntry *entry;
     int error = fs_lookup(fs, dir, name, &entry);
 
-    error = error ?: may_move(fs, entry);
+    error = error ?: may_remove(fs, entry);
     error = error ?: prepare_unlink(fs, entry, is_dir);
     error = error ?: fs_host_remove(fs, entry);
     if (!error) {
@@ -287,6 +322,9 @@ int fs_rename(Fs *fs, FsNode *from_dir, const char *from_name, FsNode *to_dir,
         return 0;
     }
     error = prepare_rename(fs, from, to_dir, to, exchange);
+    if (error == -EXDEV && !to_dir->writable && !exchange) {
+        return refuse_move(fs, node, to_dir, to_name);
+    }
     error = error ?: fs_host_rename(fs, from, to_dir, to_name, to, flags);
     if (error) {
         return error;

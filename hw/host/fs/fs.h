@@ -46,8 +46,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Fs, fs_free)
 int fs_serve(Fs *fs, WireCall *call, int64_t uptime);
 
 /*
- * The sorted paths of what the guest has made or changed outside the writable
- * directories.  A new directory stands for its contents.
+ * The sorted paths of what the guest has made, changed or removed outside the
+ * writable directories.  A new or removed directory stands for its contents.
  */
 GStrv fs_discarded(Fs *fs);
 

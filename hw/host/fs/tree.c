@@ -70,6 +70,7 @@ static void node_free(Fs *fs, FsNode *node)
     g_clear_pointer(&node->entries, g_hash_table_unref);
     g_clear_pointer(&node->blocks, g_hash_table_unref);
     g_free(node->origin_name);
+    g_free(node->refused_name);
     g_free(node->target);
     g_free(node);
 }

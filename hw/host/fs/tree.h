@@ -67,6 +67,10 @@ struct FsNode {
     bool linked;    /* it may have names outside the writable directories */
     bool may_write; /* fs_host_may_write() has said so */
 
+    /* Where it was last refused a move to: a directory's id, and a name. */
+    uint64_t refused_dir;
+    char *refused_name;
+
     /* Owned by host.c. */
     int path_fd, data_fd;
     bool data_fd_writes;
