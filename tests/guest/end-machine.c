@@ -13,7 +13,7 @@
 int main(int argc, char **argv)
 {
     /* Never on a real machine. */
-    if (argc != 2 || access("/dev/vpmu-stdin", F_OK) < 0) {
+    if (argc != 2 || access("/run/vpmu/perf", F_OK) < 0) {
         return 1;
     }
     return reboot(!strcmp(argv[1], "poweroff") ? RB_POWER_OFF :

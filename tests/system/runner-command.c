@@ -143,12 +143,12 @@ Test(command, debian_kernel_loads_its_modules_and_counts)
     g_autoptr(Run) run = host_shell(
         "echo in | vpmu run --kernel $BUILD/tests/debian-kernel/boot/vmlinuz-* "
         "--env LOOP=$BUILD/tests/guest/loop -- sh -c '\n"
-        "    cat; grep -Eo \"^(cuse|virtiofs)\\>\" /proc/modules | sort\n"
+        "    tail -c +2 /dev/stdin; grep -o ^virtiofs /proc/modules\n"
         "    perf stat -x, -e instructions:u,r01c4:u $LOOP 2>&1 | cut -d, -f1\n"
         "    perf record -q -e instructions:u -c 100000 $LOOP\n"
         "    perf script | wc -l'");
 
-    assert_prints(run, "in\ncuse\nvirtiofs\n2000004\n1000000\n20\n");
+    assert_prints(run, "n\nvirtiofs\n2000004\n1000000\n20\n");
 }
 
 Test(command, missing_module_is_named)

@@ -20,6 +20,7 @@ Test(endings, timeout_stops_a_busy_guest)
 
     assert_status(run, 124);
     assert_contains(run->err, "vpmu: timed out");
+    cr_assert_null(strstr(run->err, "standard input"));
     cr_assert_str_eq(report_string(run, "$.ending"), "timeout");
     cr_assert_not(json_object_get_boolean_member(run->report, "repeatable"));
 }
@@ -28,7 +29,8 @@ Test(endings, timeout_stops_a_guest_that_waits_for_pipes)
 {
     g_autoptr(Run) run =
         host_shell("vpmu run true; mkfifo f; exec 3<>f\n"
-                   "vpmu run --timeout 1 cat <&3 2>/dev/null || echo $?\n"
+                   "vpmu run --timeout 1 cat <&3 2>err || echo $?\n"
+                   "grep -q 'standard input; use </dev/null' err\n"
                    "vpmu run --timeout 1 yes >&3 2>&3 || echo $?");
 
     assert_prints(run, "124\n124\n");
@@ -141,6 +143,24 @@ Test(endings, garbled_result_is_refused)
 
     assert_status(run, 125);
     assert_contains(run->err, "malformed result");
+}
+
+Test(endings, background_processes_finish_their_work)
+{
+    g_autoptr(Run) run =
+        host_shell("vpmu run bash -c 'sleep 9 && echo late &\n"
+                   "    exec > >(tee log); echo one; echo two'; cat log");
+
+    assert_prints(run, "one\ntwo\none\ntwo\n");
+}
+
+Test(endings, busy_background_processes_are_ended_with_a_word)
+{
+    g_autoptr(Run) run =
+        guest_shell("perl -e 'select $x, $x, $x, 0.01 while 1' & exit 3");
+
+    assert_status(run, 3);
+    assert_contains(run->err, "vpmu: ended background processes");
 }
 
 Test(endings, idle_time_is_skipped)

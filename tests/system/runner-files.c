@@ -24,15 +24,39 @@ Test(files, other_changes_are_discarded_with_a_word)
         "    sed s,$OUTSIDE,DIR,g; cat $OUTSIDE/?");
 
     assert_prints(run, "new\n"
-                       "vpmu: discarded DIR/a and 1 more; to keep it, add "
-                       "--rwdir DIR\n"
+                       "vpmu: discarded changes to DIR/a and 1 more; to keep "
+                       "them, add --rwdir DIR\n"
                        "old\n");
+}
+
+Test(files, removals_are_named_and_python_caches_are_not)
+{
+    g_autoptr(Run) run = host_shell(
+        "cd $OUTSIDE; mkdir -p a/__pycache__; touch del; cd - >/dev/null\n"
+        "vpmu run sh -c \"cd $OUTSIDE; rm del; mkdir __pycache__\n"
+        "    touch a/__pycache__/m.pyc\" 2>&1 | sed s,$OUTSIDE,DIR,g\n"
+        "test -e $OUTSIDE/del");
+
+    assert_prints(run, "vpmu: discarded changes to DIR/del; to keep them, add "
+                       "--rwdir DIR\n");
+}
+
+Test(files, moving_out_loses_nothing)
+{
+    /* Perl's move() copies and removes after any error. */
+    g_autoptr(Run) run = host_shell(
+        "mkdir d; echo 1 >p; echo 2 >d/q\n"
+        "vpmu run sh -c \"mv p d $OUTSIDE\n"
+        "    perl -MFile::Copy -e 'move @ARGV or warn \\$!' p $OUTSIDE\" \\\n"
+        "    2>&1 | grep -c Read-only; cat p d/q");
+
+    assert_prints(run, "3\n1\n2\n");
 }
 
 Test(files, scratch_files_need_no_word)
 {
     g_autoptr(Run) run =
-        guest_shell("rm $(mktemp); touch ~/a /run/b /dev/shm/c");
+        guest_shell("rm $(mktemp); touch ~/a /run/lock/b /dev/shm/c");
 
     assert_prints(run, "");
 }
@@ -86,7 +110,7 @@ Test(files, host_devices_are_out_of_sight)
 {
     g_autoptr(Run) run = guest_shell("ls /run /dev/shm; cat /proc/1/comm");
 
-    assert_prints(run, "/dev/shm:\n\n/run:\nhome\nvpmu\ninit\n");
+    assert_prints(run, "/dev/shm:\n\n/run:\nhome\nlock\nvpmu\ninit\n");
 }
 
 Test(files, make_works_twice)

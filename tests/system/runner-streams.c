@@ -33,7 +33,9 @@ Test(streams, stdin_behaves_like_a_pipe)
         "seq 14000 >n\n"
         "for c in 'diff - n' 'cmp -s - n' 'tail -n1' 'tail -c6' 'wc -c' \\\n"
         "  'tail -c +72880' 'dd bs=1 skip=5 count=9 status=none' \\\n"
-        "  'cat /dev/stdin | tail -n1' \\\n"
+        "  'cat /dev/stdin | tail -n1' 'tail -c +5 /dev/stdin' \\\n"
+        "  'cmp -s /dev/stdin n && stat -Lc %s /dev/stdin' \\\n"
+        "  'exec 3<&0; head -c 72000; while read -u3 x; do echo $x; done' \\\n"
         "  'head -c 72000 >/dev/null; while read x; do echo $x; done'; do\n"
         "    vpmu run bash -c \"$c\" <n >$OUTSIDE/got\n"
         "    cat n | bash -c \"$c\" | cmp - $OUTSIDE/got || echo $c\n"
@@ -52,6 +54,18 @@ Test(streams, stdin_says_how_much_it_holds)
                  .input = "a\n");
 
     assert_prints(run, "0a\n");
+}
+
+Test(streams, splice_finds_no_false_end_of_stdin)
+{
+    /* 275 is splice(), which may also refuse. */
+    g_autoptr(Run) run =
+        vpmu_run(.args = ARGS("perl", "-e",
+                              "pipe R, W; $n = syscall 275, 0, 0, fileno W, 0,"
+                              "9, 0 or die; close W; print <R>, <STDIN>"),
+                 .input = "a\nb\n");
+
+    assert_prints(run, "a\nb\n");
 }
 
 Test(streams, redirected_stdin_still_seeks)

@@ -20,7 +20,6 @@
 #include "tools/init/init.h"
 
 #define QUIET_CHECKS (60 * 60 / DEADLOCK_CHECK_SECONDS + 1)
-#define NS_PER_S     1000000000LL
 #define NEVER_NS     (NS_PER_S * 60 * 60 * 24 * 365 * 100)
 
 static uint64_t leading_digits(const char *text)
@@ -33,8 +32,7 @@ static uint64_t leading_digits(const char *text)
     return number;
 }
 
-/* A number that changes whenever a process of the command's runs. */
-static uint64_t activity(void)
+uint64_t children_activity(void)
 {
     DIR *proc = opendir("/proc");
     uint64_t sum = 0;
@@ -95,7 +93,7 @@ bool deadlock_check(void)
 {
     static uint64_t previous;
     static int quiet;
-    uint64_t now = activity();
+    uint64_t now = children_activity();
 
     /* One look at the timers would miss a timer that expires as we look. */
     quiet = now == previous && !may_have_timer() ? quiet + 1 : 0;

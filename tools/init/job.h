@@ -24,10 +24,14 @@ typedef enum JobTag {
     JOB_TERMINAL = 't',
 } JobTag;
 
+/* The guest time that processes get to finish in, once the command has. */
+#define JOB_GRACE_SECONDS 2
+
 typedef struct JobResult {
     uint8_t status;     /* as a shell would give it */
     uint8_t deadlocked; /* if set, the command has not ended and never will */
-    char error[510];    /* if not empty, why PID 1 could not run the job */
+    uint8_t cut_short;  /* other processes were still busy after their grace */
+    char error[509];    /* if not empty, why PID 1 could not run the job */
 } JobResult;
 
 /* These are under /run so that they hide, and change, no file of the host. */

@@ -65,7 +65,7 @@ static JobResult run(const Job *job, const int stdio[3])
         execute(job, stdio);
     }
     /* Any other child is an orphan. */
-    for (pid_t child; (child = waitpid(-1, &status, WNOHANG)) != command;) {
+    for (pid_t child; (child = children_reap(&status)) != command;) {
         if (child == 0 && sigtimedwait(&child_signal, NULL, &period) < 0 &&
             errno == EAGAIN && job->closed && deadlock_check()) {
             return (JobResult){ .deadlocked = true };
@@ -73,7 +73,8 @@ static JobResult run(const Job *job, const int stdio[3])
     }
     return (JobResult){ .status = WIFEXITED(status) ?
                                       WEXITSTATUS(status) :
-                                      STATUS_SIGNAL_BASE + WTERMSIG(status) };
+                                      STATUS_SIGNAL_BASE + WTERMSIG(status),
+                        .cut_short = !children_settle() };
 }
 
 int main(void)

@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 guest_init = executable(
   'init',
-  'deadlock.c', 'main.c', 'stdin.c', 'streams.c', 'system.c', 'terminal.c',
-  'util.c',
+  'children.c', 'deadlock.c', 'disguise.c', 'main.c', 'stdin.c', 'streams.c',
+  'system.c', 'terminal.c', 'util.c',
   include_directories: root_inc,
   dependencies: dependency('threads'),
   # The guest unpacks it at every boot, and its bytes must not depend on where

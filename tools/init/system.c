@@ -22,6 +22,8 @@
 #define HOST_NAME "vpmu"
 #define NEW_ROOT  "/host"
 
+#define LOCK_DIRECTORY "/run/lock"
+
 /* From linux/module.h, which has it only since 5.17. */
 #define MODULE_INIT_COMPRESSED_FILE 4
 
@@ -88,6 +90,9 @@ static void populate(void)
     }
     if (mkdir(GUEST_HOME, 0700) < 0) {
         die("cannot create %s", GUEST_HOME);
+    }
+    if (mkdir(LOCK_DIRECTORY, 0) < 0 || chmod(LOCK_DIRECTORY, 01777) < 0) {
+        die("cannot create %s", LOCK_DIRECTORY);
     }
     xmount("/" INITRAMFS_TOOLS, GUEST_TOOLS, NULL, MS_BIND, NULL);
 }

@@ -188,6 +188,7 @@ static bool conclude(Guest *g, GError **error)
         outcome->ending = result->deadlocked ? ENDING_DEADLOCK : ENDING_EXIT;
         outcome->status =
             result->deadlocked ? STATUS_GUEST_DIED : result->status;
+        outcome->cut_short = result->cut_short;
         return true;
     }
 
@@ -195,6 +196,7 @@ static bool conclude(Guest *g, GError **error)
     if (!has_stopped(g)) {
         outcome->ending = ENDING_TIMEOUT;
         outcome->status = STATUS_TIMEOUT;
+        outcome->awaited_stdin = streams_await_stdin(g->streams);
     } else if (!g_strcmp0(g->emulator->shutdown_reason, "host-signal")) {
         return fail(error, "the emulator was ended by a signal");
     } else if (strstr(outcome->console->str, PANIC_BEGINS)) {

@@ -41,8 +41,10 @@ typedef struct Outcome {
     int status;
     bool booted;
     bool from_cache;
-    Record records[3]; /* with digests if the share has them */
-    JsonObject *pmu;   /* the answer to query-vpmu */
+    bool awaited_stdin; /* when the time ran out */
+    bool cut_short;     /* as in JobResult */
+    Record records[3];  /* with digests if the share has them */
+    JsonObject *pmu;    /* the answer to query-vpmu */
     GStrv discarded;
     GStrv inputs;     /* "DIGEST PATH", sorted by path */
     GString *console; /* its end */

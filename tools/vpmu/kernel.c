@@ -29,7 +29,6 @@ static const struct {
 } drivers[] = {
     { "virtio_pci", "CONFIG_VIRTIO_PCI" },
     { "virtiofs", "CONFIG_VIRTIO_FS" },
-    { "cuse", "CONFIG_CUSE" },
 };
 
 /* A bzImage tells its release; of a vmlinux we have only the file's name. */

@@ -12,21 +12,34 @@
 /* Enough for a panic with its registers and two call traces. */
 #define CONSOLE_LINES 100
 
+/* Python writes these beside whatever it imports, and nobody misses them. */
+static bool is_python_cache(const char *path)
+{
+    return g_str_has_suffix(path, "/__pycache__") ||
+           strstr(path, "/__pycache__/");
+}
+
 static void tell_discarded(GStrv paths)
 {
-    unsigned count = g_strv_length(paths);
+    const char *first = NULL;
+    unsigned count = 0;
     g_autofree char *directory = NULL;
     g_autofree char *quoted = NULL;
     g_autofree char *others = NULL;
 
+    for (char **path = paths; *path; path++) {
+        if (!is_python_cache(*path) && !count++) {
+            first = *path;
+        }
+    }
     if (!count) {
         return;
     }
     /* Sorting puts a new directory before its contents. */
-    directory = g_path_get_dirname(paths[0]);
+    directory = g_path_get_dirname(first);
     quoted = shell_join(STRV(directory));
     others = count > 1 ? g_strdup_printf(" and %u more", count - 1) : NULL;
-    notice("discarded %s%s; to keep it, add --rwdir %s", paths[0],
+    notice("discarded changes to %s%s; to keep them, add --rwdir %s", first,
            others ? others : "", quoted);
 }
 
@@ -60,7 +73,17 @@ static void tell_ending(const Plan *plan, const Outcome *outcome)
         outcome->booted ? "before the command finished" : "while booting";
     size_t start = console->len;
 
+    if (outcome->cut_short) {
+        notice("ended background processes that were still busy %d seconds "
+               "after the command",
+               JOB_GRACE_SECONDS);
+    }
     if (outcome->ending == ENDING_EXIT) {
+        return;
+    }
+    if (outcome->awaited_stdin) {
+        notice("timed out while the command waited for standard input; "
+               "use </dev/null if it needs none, or --tty");
         return;
     }
     if (outcome->ending == ENDING_TIMEOUT) {

@@ -255,6 +255,11 @@ StreamsPhase streams_phase(const Streams *s)
     return s->phase;
 }
 
+bool streams_await_stdin(const Streams *s)
+{
+    return s->wanted[VPMU_STREAM_STDIN];
+}
+
 bool streams_start(Streams *s, GError **error)
 {
     if (s->config.terminal) {

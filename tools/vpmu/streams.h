@@ -52,6 +52,8 @@ bool streams_dispatch(Streams *streams,
                       GError **error);
 
 StreamsPhase streams_phase(const Streams *streams);
+/* Whether the guest has asked for input that has not come. */
+bool streams_await_stdin(const Streams *streams);
 bool streams_start(Streams *streams, GError **error);
 /* NULL unless the guest has sent exactly one well-formed result. */
 const JobResult *streams_result(const Streams *streams);
