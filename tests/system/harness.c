@@ -49,7 +49,7 @@ static const char *scratch_subdirectory(const char *name)
 
 const char *scratch_directory(void)
 {
-    return scratch_subdirectory("work");
+    return scratch_subdirectory("here");
 }
 
 void scratch_write(const char *name, const char *contents)

@@ -125,5 +125,5 @@ Test(verify, says_where_runs_differ)
     cr_assert_str_eq(run->out, "equal\nother\n");
     assert_contains(run->err, "stdout differs at byte 8, line 2\n");
     assert_contains(run->err, "the tally of vCPU 0 differs: ");
-    assert_contains(run->err, "/work/a changed between the runs\n");
+    assert_contains(run->err, "/here/a changed between the runs\n");
 }
