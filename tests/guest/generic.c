@@ -15,6 +15,14 @@
 
 static int offered;
 
+/* The rest of the work fits even a small instruction TLB, or very nearly. */
+static void cross_code_pages(void)
+{
+    for (int i = 0; i < 20; i++) {
+        asm volatile(".rept 32; jmp 1f; .balign 4096; 1: nop; .endr");
+    }
+}
+
 /* Some of every kind of miss, if the TLBs are small. */
 static void work(void)
 {
@@ -31,6 +39,7 @@ static void work(void)
             (void)*line;
         }
     }
+    cross_code_pages();
     for (int i = 0; i < 8; i++) {
         if (!fork()) {
             _exit(0);
