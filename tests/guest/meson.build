@@ -34,3 +34,16 @@ executable('metal', 'metal.c',
                        '-Wl,--section-start=.multiboot=0x100000',
                        '-Wl,-Ttext=0x101000,--build-id=none'],
            override_options: ['b_sanitize=none', 'b_coverage=false'])
+
+# For the perf core. Lazy binding would add to the first count of a program.
+guest_events = static_library('events', 'events.c', 'guest.c', 'tap.c',
+                              include_directories: root_inc,
+                              override_options: ['b_sanitize=none',
+                                                 'b_coverage=false'])
+foreach name : ['event-costs', 'event-uses', 'inherit-random', 'mux-random',
+                'stream']
+  executable(name, name + '.c', include_directories: root_inc,
+             link_with: guest_events, link_args: '-Wl,-z,now',
+             dependencies: [dependency('threads'), dependency('openmp')],
+             override_options: ['b_sanitize=none', 'b_coverage=false'])
+endforeach

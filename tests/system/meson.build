@@ -62,3 +62,9 @@ test('share',
      executable('share', 'share-devices.c', 'share-files.c',
                 dependencies: machine),
      suite: 'system', timeout: 0)
+
+test('mux', executable('mux', 'mux.c', dependencies: harness),
+     suite: 'system', timeout: 0)
+test('mux-long',
+     executable('mux-long', 'mux.c', c_args: '-DLONG', dependencies: harness),
+     suite: 'long', timeout: 0)
