@@ -7,7 +7,7 @@ locked := flock build/lock
 ninja := $(locked) ninja -C build
 
 .NOTPARALLEL:
-.PHONY: all demo check check-long bench lint format clean
+.PHONY: all demo check check-long bench bench-kernel lint format clean
 
 all: build/config.status
 	@$(ninja)
@@ -20,10 +20,11 @@ check: all
 	@scripts/fetch debian-kernel
 	@scripts/check --no-suite long
 
-check-long: all
+check-long: all kernel-debug
 	@scripts/install-packages check check-long
 	@scripts/fetch debian-kernel
 	@$(locked) scripts/build-qemu clang
+	@$(locked) scripts/build-suites
 	@scripts/check --suite long
 
 bench: all
@@ -31,6 +32,12 @@ bench: all
 	@$(ninja) scripts/qemu-stock tests/bench/initramfs
 	@$(if $(filter models,$(or $(BENCH),models)),$(locked) scripts/build-qemu plugins)
 	build/tests/bench/bench $(BENCH)
+
+bench-kernel: $(addprefix bench-kernel-,$(or $(BENCH),slab mux))
+
+bench-kernel-slab bench-kernel-mux: bench-kernel-%: all kernel-before
+	@scripts/install-packages bench-kernel
+	build/tests/bench/kernel/$*
 
 lint: all
 	@scripts/lint

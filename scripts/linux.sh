@@ -25,14 +25,17 @@ product() {
     touch "$product"
 }
 
+# Point $tree at the source with the changes. $changed_tree may name another way.
+series_tree() {
+    "$scripts/series" apply linux
+    tree=$build/linux
+}
+
 # $obj is directly inside $tree because Kbuild then uses relative paths, which
 # lets all trees share ccache's results. In ours it stays, for the next edit.
 build_product() {
     tree=$source
-    if [[ $changes ]]; then
-        "$scripts/series" apply linux
-        tree=$build/linux
-    fi
+    [[ ! $changes ]] || "${changed_tree:-series_tree}"
     obj=$tree/.obj-$name
     exec 8>"$obj.lock"
     flock 8
@@ -58,7 +61,7 @@ kernel_options() {
 
     if [[ -f $root/kernel/configs/$1.config ]]; then
         fragments+=("$root/kernel/configs/$1.config")
-    elif [[ $1 != stock && $1 != patched ]]; then
+    elif [[ $1 != @(stock|patched|before) ]]; then
         die "unknown kernel flavour '$1': there is no kernel/configs/$1.config"
     fi
     awk 'match($0, /^(# )?CONFIG_[A-Za-z0-9_]+/) {

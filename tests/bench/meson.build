@@ -13,3 +13,5 @@ mix_input = custom_target(
 custom_target('bench-initramfs', input: [workloads, mix_input, guest_programs],
               output: 'initramfs',
               command: [make_initramfs, '@OUTPUT@', '@INPUT@'])
+
+subdir('kernel')
