@@ -48,6 +48,20 @@ static void load_modules(void)
     globfree(&modules);
 }
 
+/*
+ * New cgroups lack perf's controller until the root has been given some other
+ * one, which elsewhere the service manager sees to.
+ */
+static void start_implicit_controllers(void)
+{
+    int fd = open("/sys/fs/cgroup/cgroup.subtree_control", O_WRONLY);
+
+    if (fd >= 0) {
+        dprintf(fd, "+pids");
+        close(fd);
+    }
+}
+
 static void mount_kernel_file_systems(void)
 {
     static const struct {
@@ -72,6 +86,7 @@ static void mount_kernel_file_systems(void)
     for (size_t i = 0; i < ARRAY_SIZE(optional); i++) {
         mount(optional[i].type, optional[i].target, optional[i].type, 0, NULL);
     }
+    start_implicit_controllers();
 }
 
 static void populate(void)
