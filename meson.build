@@ -15,6 +15,9 @@ add_project_arguments('-D_GNU_SOURCE', '-Wno-unused-parameter', language: 'c')
 # Includes are written from the top of the repository.
 root_inc = include_directories('.')
 
+# What our patches add to the kernel's interface.
+uapi_inc = include_directories('kernel/files/include/uapi')
+
 glib = dependency('glib-2.0', include_type: 'system')
 gio_unix = dependency('gio-unix-2.0', include_type: 'system')
 json_glib = dependency('json-glib-1.0', include_type: 'system')
@@ -35,5 +38,6 @@ custom_target('place-init', input: guest_init, output: 'init.stamp',
               build_by_default: true, capture: true,
               command: ['install', '-D', '@INPUT@', '@OUTDIR@/guest/init'])
 
+subdir('examples')
 subdir('scripts')       # sets qemu_stock
 subdir('tests')
