@@ -47,3 +47,23 @@ foreach name : ['event-costs', 'event-uses', 'inherit-random', 'mux-random',
              dependencies: [dependency('threads'), dependency('openmp')],
              override_options: ['b_sanitize=none', 'b_coverage=false'])
 endforeach
+
+# For cgroup counter sets. The selftests find kselftest's headers in Linux.
+selftests = '../../kernel/files/tools/testing/selftests'
+kselftest = {
+  'c_args': ['-isystem', meson.project_build_root() /
+                         'source/linux/tools/testing/selftests/perf_events'],
+  'include_directories': [root_inc, uapi_inc,
+                          include_directories(selftests, is_system: true)],
+  'build_by_default': get_option('machine'),
+}
+foreach name : ['cgroup_set', 'cgroup_set_stress']
+  executable(name, selftests / 'perf_events' / name + '.c', kwargs: kselftest,
+             override_options: ['b_sanitize=none', 'b_coverage=false',
+                                'warning_level=1'])
+endforeach
+foreach name : ['cgroup-counts', 'cgroup-ring', 'cgroup-spin']
+  executable(name, name + '.c', 'cgroup-task.c', link_with: guest_events,
+             kwargs: kselftest, dependencies: dependency('threads'),
+             override_options: ['b_sanitize=none', 'b_coverage=false'])
+endforeach

@@ -68,3 +68,12 @@ test('mux', executable('mux', 'mux.c', dependencies: harness),
 test('mux-long',
      executable('mux-long', 'mux.c', c_args: '-DLONG', dependencies: harness),
      suite: 'long', timeout: 0)
+
+test('cgroup',
+     executable('cgroup', 'cgroup-kernel.c', 'cgroup-tools.c',
+                dependencies: harness),
+     suite: 'system', timeout: 0)
+test('cgroup-long',
+     executable('cgroup-long', 'cgroup-kernel.c', c_args: '-DLONG',
+                dependencies: harness),
+     suite: 'long', timeout: 0)
