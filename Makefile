@@ -33,11 +33,17 @@ bench: all
 	@$(if $(filter models,$(or $(BENCH),models)),$(locked) scripts/build-qemu plugins)
 	build/tests/bench/bench $(BENCH)
 
-bench-kernel: $(addprefix bench-kernel-,$(or $(BENCH),slab mux))
+bench-kernel: $(addprefix bench-kernel-,$(or $(BENCH),slab mux cgroup))
 
 bench-kernel-slab bench-kernel-mux: bench-kernel-%: all kernel-before
 	@scripts/install-packages bench-kernel
 	build/tests/bench/kernel/$*
+
+bench-kernel-cgroup: all
+	@scripts/install-packages bench-kernel
+	@$(locked) scripts/build-kernel bperf
+	@$(locked) scripts/build-perf stock-bpf
+	build/tests/bench/kernel/cgroup
 
 lint: all
 	@scripts/lint
