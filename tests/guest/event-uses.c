@@ -289,9 +289,9 @@ static void unthrottle_sibling(void)
     const char *limit = "/proc/sys/kernel/perf_event_max_sample_rate";
     struct perf_event_attr attr = event_for(VPMU_CYCLES);
     int leader = own_event(event_for(VPMU_BRANCHES), -1, -1);
-    uint64_t pmis = truth(VPMU_TRUTH_PMIS, 0);
+    uint64_t pmis, ticks;
     char old[16];
-    Reading group;
+    Reading before, after;
 
     scan_line(limit, "", "%15s", old);
     write_text(limit, "1000");
@@ -300,11 +300,15 @@ static void unthrottle_sibling(void)
     for (int i = 0; i < 10; i++) {
         own_event(event_for(VPMU_BRANCHES), -1, -1);
     }
+    must(take_reading(leader, &before));
+    pmis = truth(VPMU_TRUTH_PMIS, 0);
     work(40 * TICK);
-    must(take_reading(leader, &group));
+    must(take_reading(leader, &after));
     pmis = truth(VPMU_TRUTH_PMIS, 0) - pmis;
-    expect(pmis >= group.running / TICK * PER_TICK, "%" PRIu64 " in %" PRIu64,
-           pmis, group.running / TICK);
+
+    /* The first and the last tick are partial, and may have had no samples. */
+    ticks = (after.running - before.running) / TICK - 1;
+    expect(pmis >= ticks * PER_TICK, "%" PRIu64 " in %" PRIu64, pmis, ticks);
     write_text(limit, old);
 }
 

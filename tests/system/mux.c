@@ -146,18 +146,18 @@ static void suite_is_the_same(const char *command, const char *verdicts,
 {
     g_autofree char *script = g_strdup_printf(
         "cd /run; ln -s $GUEST/../../source/linux/tools/perf/tests .;"
-        "suites=$GUEST/../../guest/suites; { %s; } 2>&1 | grep -E '%s'",
+        "suites=$GUEST/../../guest/suites; { %s; } 2>&1 | grep -aE '%s'",
         command, verdicts);
     g_autofree char *results = same_on_both("0", script);
 
     assert_contains(results, a_pass);
-    cr_log_info("%s", results);
+    g_print("%s", results);
 }
 
 Test(mux, libperf_tests)
 {
-    suite_is_the_same("$suites/libperf", "running|FAILED|OK",
-                      "test-evlist.c...OK");
+    suite_is_the_same("$suites/libperf; $suites/libperf-evsel",
+                      "running|FAILED|OK", "test-evsel.c...OK");
 }
 
 Test(mux, selftests)
