@@ -1,5 +1,5 @@
 /*
- * Debian's rr, PAPI and BOLT, and perf's own tests, all as they come
+ * Debian's rr, PAPI, LIKWID and BOLT, and perf's own tests, all as they come
  *
  * Several of these exit with 0 when they find no PMU, so their output is
  * checked.
@@ -75,6 +75,34 @@ Test(papi, counts_presets_on_intel)
 Test(papi, counts_presets_on_amd)
 {
     check_papi("zen");
+}
+
+/* LIKWID starts its counters after the program, which therefore waits. */
+static void check_likwid(const char *pmu, const char *groups,
+                         const char *branches)
+{
+    g_autofree char *script = g_strdup_printf(
+        "printf '#!/bin/sh\\nsleep 0.1; %%s' $0 >wait-and-loop; chmod +x wait-and-loop;"
+        "for g in %s; do likwid-perfctr -C 0 -O -g $g"
+        " ./wait-and-loop; done",
+        groups);
+    g_autoptr(Run) run = on(pmu, script, "loop");
+
+    cr_assert_float_eq(number_after(run->out, branches), 1100000, 100000, "%s",
+                       run->out);
+    cr_assert(!strstr(run->err, "not count"), "%s", run->err);
+}
+
+Test(likwid, measures_groups_on_intel)
+{
+    check_likwid("skylake", "BRANCH DATA L2CACHE",
+                 "BR_INST_RETIRED_ALL_BRANCHES,PMC0,");
+}
+
+Test(likwid, measures_groups_on_amd)
+{
+    check_likwid("zen", "BRANCH CACHE ICACHE L2CACHE TLB",
+                 "RETIRED_BRANCH_INSTR,PMC2,");
 }
 
 /* BOLT checks each path between two records against the program's code. */

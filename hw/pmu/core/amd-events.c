@@ -52,13 +52,17 @@ static const PMUEvent zen_events[] = {
       Q_BOTH(Q_DATA, Q_L2_MISSES) & ~Q_FROM_MEMORY },
     { 0x0843, VPMU_EVENT_MODELLED, "ls_dmnd_fills_from_sys.mem_io_local",
       Q_BOTH(Q_DATA, Q_FROM_MEMORY) },
-    { 0x5f43, VPMU_EVENT_MODELLED, "ls_dmnd_fills_from_sys.all", Q_DATA },
+    { 0xff43, VPMU_EVENT_MODELLED, "ls_dmnd_fills_from_sys.all", Q_DATA },
     { 0x1060, VPMU_EVENT_MODELLED, "l2_request_g1.cacheable_ic_read", Q_CODE },
     { 0xc860, VPMU_EVENT_MODELLED, "l2_request_g1.data_cache_misses", Q_DATA },
     { 0xe860, VPMU_EVENT_MODELLED, "l2_request_g1.data_reads", Q_DATA },
     { 0xf960, VPMU_EVENT_MODELLED, "l2_request_g1.all_no_prefetch", Q_DEMAND },
     { 0xff60, VPMU_EVENT_MODELLED, "l2_request_g1.all",
       Q_DEMAND | Q_PREFETCHES },
+    { 0xff71, VPMU_EVENT_MODELLED, "l2_pf_miss_l2_hit_l3",
+      Q(PREFETCHES_FROM_LLC) },
+    { 0xff72, VPMU_EVENT_MODELLED, "l2_pf_miss_l2_l3",
+      Q(PREFETCHES_FROM_MEMORY) },
     { 0x0164, VPMU_EVENT_MODELLED, "l2_cache_req_stat.ic_fill_miss",
       Q_BOTH(Q_CODE, Q_L2_MISSES) },
     { 0x0764, VPMU_EVENT_MODELLED, "l2_cache_req_stat.ic_access_in_l2",
@@ -86,10 +90,11 @@ static const PMUEvent zen_events[] = {
     { 0xff85, VPMU_EVENT_MODELLED, "bp_l1_tlb_miss_l2_tlb_miss",
       Q(CODE_WALKS) },
 
-    /* Nothing speculates, and only the L2 cache prefetches. */
+    /* Nothing speculates, and only what the L2 cache lacks is prefetched. */
     { 0x0425, VPMU_EVENT_ZERO, "ls_locks.spec_lock_lo_spec", 0 },
     { 0x0825, VPMU_EVENT_ZERO, "ls_locks.spec_lock_hi_spec", 0 },
     { 0x00c7, VPMU_EVENT_ZERO, "ex_ret_brn_resync", 0 },
+    { 0xff70, VPMU_EVENT_ZERO, "l2_pf_hit_l2", 0 },
     { 0xff5a, VPMU_EVENT_ZERO, "ls_hw_pf_dc_fills.all", 0 },
 };
 
