@@ -177,12 +177,15 @@ Test(model, programs_see_the_sizes)
     }
 }
 
-/* The guest's kernel displaces lines, which cachegrind knows nothing of. */
+/*
+ * The guest's kernel displaces lines, which cachegrind knows nothing of.  The
+ * text is long enough that the page faults at the start are a small part.
+ */
 static void check_against_cachegrind(const char *event, const char *row,
                                      const char *command)
 {
     g_autofree char *script = g_strdup_printf(
-        "head -c 1000000 $BUILD/source/linux/MAINTAINERS >text\n"
+        "cat $BUILD/source/linux/kernel/[a-s]*.c >text\n"
         "env -i valgrind --tool=cachegrind --{I,D}1=32768,8,64"
         "    --cachegrind-out-file=/dev/null %s 2>&1 >/dev/null |\n"
         "    awk '/%s  misses/ { gsub(\",\", \"\"); print $4 }'\n"
