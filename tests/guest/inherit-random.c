@@ -116,7 +116,7 @@ static __attribute__((noipa)) void measure(void (*job)(void), Truth *sum)
 
 static void run_seed(unsigned seed)
 {
-    uint64_t overhead[MAX_FAMILIES], digest = 0;
+    uint64_t overhead[MAX_FAMILIES] = { 0 }, digest = 0;
     Truth idle = { 0 }, busy = { 0 };
     bool fit;
 
