@@ -10,6 +10,8 @@ machine = external + {'build_by_default': get_option('machine')}
 
 custom_target('qemu', output: 'qemu', kwargs: machine,
               command: [files('build-qemu'), 'vpmu'])
+custom_target('firmware', output: 'firmware', kwargs: machine,
+              command: [files('link-firmware')])
 custom_target('perf', output: 'perf', kwargs: machine,
               command: [files('build-perf')])
 foreach flavour : ['patched', 'stock']

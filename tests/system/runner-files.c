@@ -145,7 +145,7 @@ Test(files, perf_record_leaves_just_its_data)
 Test(files, no_privilege_is_needed)
 {
     g_autoptr(Run) run = host_shell(
-        "cp -rL $BUILD/{vpmu,qemu-system-x86_64,guest} $OUTSIDE\n"
+        "cp -rL $BUILD/{vpmu,qemu-system-x86_64,guest,firmware} $OUTSIDE\n"
         "if ((UID == 0)); then\n"
         "    chown -R nobody . $OUTSIDE\n"
         "    as='setpriv --reuid=nobody --regid=nogroup --clear-groups'\n"

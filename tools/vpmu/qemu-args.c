@@ -23,8 +23,11 @@ static G_GNUC_PRINTF(3, 4) void add(GStrvBuilder *args, const char *option,
 /* qboot is quicker, but does not turn on the x2APIC that wide IDs need. */
 const char *qemu_firmware(const Machine *machine)
 {
-    return machine_needs_iommu(machine) ? "/usr/share/seabios/bios-256k.bin" :
-                                          "/usr/share/qemu/qboot.rom";
+    g_autofree char *path =
+        installed_path(machine_needs_iommu(machine) ? "firmware/bios-256k.bin" :
+                                                      "firmware/qboot.rom");
+
+    return g_intern_string(path);
 }
 
 static void add_board(GStrvBuilder *args, const Machine *machine)
