@@ -186,9 +186,9 @@ Run *vpmu_run_spec(const RunSpec *spec)
     return run;
 }
 
-Run *host_shell(const char *script)
+Run *host_shell_within(const char *script, unsigned seconds)
 {
-    return run_to_end(ARGS("bash", "-ec", script), NULL, 0);
+    return run_to_end(ARGS("bash", "-ec", script), NULL, seconds);
 }
 
 GSubprocess *host_shell_on_terminal(const char *script, int *master)

@@ -49,7 +49,8 @@ Run *vpmu_run_spec(const RunSpec *spec);
  * files.  There, vpmu is on PATH, $BUILD is the build directory, and $OUTSIDE
  * is an empty directory beside the working one.
  */
-Run *host_shell(const char *script);
+#define host_shell(script) host_shell_within(script, 0)
+Run *host_shell_within(const char *script, unsigned seconds);
 
 /* Start such a script on a terminal, whose other side is @master. */
 GSubprocess *host_shell_on_terminal(const char *script, int *master);

@@ -23,6 +23,16 @@ test('runner-large',
      executable('runner-large', 'runner-large.c', dependencies: harness),
      suite: 'long', timeout: 0)
 
+source_dir = '-DSOURCE_DIR="@0@"'.format(meson.project_source_root())
+test('docs',
+     executable('docs', 'docs.c', 'page.c', c_args: source_dir,
+                dependencies: harness),
+     suite: 'system', timeout: 0)
+test('docs-long',
+     executable('docs-long', 'docs.c', 'page.c', c_args: [source_dir, '-DLONG'],
+                dependencies: harness),
+     suite: 'long', timeout: 0)
+
 # Guests that start without the runner.
 bare = declare_dependency(
   include_directories: root_inc,
