@@ -7,10 +7,21 @@ locked := flock build/lock
 ninja := $(locked) ninja -C build
 
 .NOTPARALLEL:
-.PHONY: all demo check check-long bench bench-kernel lint format clean
+.PHONY: all install uninstall deb demo check check-long bench bench-kernel lint format clean
 
 all: build/config.status
 	@$(ninja)
+
+# Under sudo, building would start again in root's cache.
+install: $(shell test -e build -a ! -O build || echo all)
+	@scripts/install
+
+uninstall:
+	@scripts/install --remove
+
+deb: all
+	@scripts/install-packages deb
+	@$(locked) scripts/build-deb
 
 demo: all
 	build/vpmu run -- perf stat sha256sum COPYING

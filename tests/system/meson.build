@@ -33,6 +33,15 @@ test('docs-long',
                 dependencies: harness),
      suite: 'long', timeout: 0)
 
+test('installed',
+     executable('installed', 'install.c', c_args: source_dir,
+                dependencies: harness),
+     suite: 'system', timeout: 0)
+test('package',
+     executable('package', 'package.c', c_args: source_dir,
+                dependencies: harness),
+     suite: 'long', timeout: 0)
+
 # Guests that start without the runner.
 bare = declare_dependency(
   include_directories: root_inc,

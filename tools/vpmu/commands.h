@@ -13,5 +13,6 @@
 
 int run_main(char **argv, GError **error);
 int events_main(char **argv, GError **error);
+int doctor_main(char **argv, GError **error);
 
 #endif

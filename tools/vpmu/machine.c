@@ -53,7 +53,7 @@ void machine_options_add(MachineOptions *options, GOptionContext *context)
           "ARGS" },
         { "pmu", 0, 0, text, &options->pmu, PMU_HELP, "PMU" },
         { "timing", 0, 0, text, &options->timing,
-          "flat, or detailed to have misses cost cycles (flat)", "TIMING" },
+          "If detailed, misses cost cycles (flat)", "flat|detailed" },
         { "mode", 0, 0, text, &options->mode,
           "lockstep, which repeats exactly, or parallel (lockstep)", "MODE" },
         { "seed", 0, 0, text, &options->seed,

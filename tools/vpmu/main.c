@@ -18,6 +18,7 @@ static const struct {
 } commands[] = {
     { "run", run_main, "Run a command in a guest that has an exact PMU" },
     { "events", events_main, "List the events that the PMU counts" },
+    { "doctor", doctor_main, "Say what this host lacks, and how to fix it" },
 };
 
 static void usage(FILE *out)
@@ -31,6 +32,15 @@ static void usage(FILE *out)
         fprintf(out, "  %-8s %s\n", commands[i].name, commands[i].summary);
     }
     fputs("\nSee \"vpmu COMMAND --help\" for a command's options.\n", out);
+}
+
+/* GLib's help has an ellipsis, which it would print as a question mark. */
+static void print_help(const char *text)
+{
+    g_autoptr(GString) plain = g_string_new(text);
+
+    g_string_replace(plain, "[OPTION\u2026]", "[OPTION...]", 1);
+    fputs(plain->str, stdout);
 }
 
 /* Or the next file that we open would be taken for a standard stream. */
@@ -66,6 +76,7 @@ int main(int argc, char **argv)
             int status;
 
             g_set_prgname(name);
+            g_set_print_handler(print_help);
             status = commands[i].main(argv + 1, &error);
             if (error) {
                 notice("%s", error->message);

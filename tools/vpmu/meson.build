@@ -23,7 +23,7 @@ runner = declare_dependency(
 )
 
 vpmu = executable(
-  'vpmu', 'events.c', 'main.c',
+  'vpmu', 'doctor.c', 'events.c', 'main.c',
   c_args: '-DVPMU_VERSION="@0@"'.format(meson.project_version()),
   dependencies: runner,
 )
