@@ -27,13 +27,15 @@ custom_target(
   command: [make_initramfs, '@OUTPUT@', '@INPUT@'],
   build_by_default: true)
 
-executable('metal', 'metal.c',
-           c_args: ['-m32', '-ffreestanding', '-fno-pie', '-mgeneral-regs-only',
-                    '-fno-stack-protector'],
-           link_args: ['-m32', '-nostdlib', '-static',
-                       '-Wl,--section-start=.multiboot=0x100000',
-                       '-Wl,-Ttext=0x101000,--build-id=none'],
-           override_options: ['b_sanitize=none', 'b_coverage=false'])
+foreach name : ['metal', 'storm']
+  executable(name, name + '.c', include_directories: root_inc,
+             c_args: ['-m32', '-ffreestanding', '-fno-pie',
+                      '-mgeneral-regs-only', '-fno-stack-protector'],
+             link_args: ['-m32', '-nostdlib', '-static',
+                         '-Wl,--section-start=.multiboot=0x100000',
+                         '-Wl,-Ttext=0x101000,--build-id=none'],
+             override_options: ['b_sanitize=none', 'b_coverage=false'])
+endforeach
 
 # For the perf core. Lazy binding would add to the first count of a program.
 guest_events = static_library('events', 'events.c', 'guest.c', 'tap.c',

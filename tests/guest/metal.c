@@ -7,12 +7,7 @@
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
 
-#include <cpuid.h>
-#include <stdbool.h>
-#include <stdint.h>
-
-/* It is volatile because a device or an interrupt uses it too. */
-typedef volatile uint32_t Shared;
+#include "tests/guest/multiboot.h"
 
 #define N 1000000
 
@@ -24,17 +19,9 @@ typedef volatile uint32_t Shared;
 #define VECTOR_GP  13
 #define VECTOR_PMI 32
 
-#define APIC(offset)  (*(Shared *)(0xfee00000 + (offset)))
-#define APIC_EOI      APIC(0x0b0)
-#define APIC_SPURIOUS APIC(0x0f0)
-#define APIC_LVTPC    APIC(0x340)
-#define APIC_LINT0    APIC(0x350)
-#define LVT_MASKED    (1u << 16)
-
 #define check(condition) report(condition, #condition)
 
-asm(".pushsection .multiboot, \"a\"; .long 0x1badb002, 0, -0x1badb002;"
-    ".popsection; .globl _start; _start: mov $0x80000, %esp; call run_checks");
+MULTIBOOT_ENTRY(run_checks);
 
 typedef struct Vendor {
     uint32_t select, counter, status, clear;
@@ -52,13 +39,6 @@ static const Vendor *vendor;
 static unsigned failures;
 static Shared faults, pmis;
 
-static void print(const char *text)
-{
-    for (; *text; text++) {
-        asm volatile("outb %0, %1" : : "a"(*text), "d"((uint16_t)0x3f8));
-    }
-}
-
 static void report(bool holds, const char *what)
 {
     if (!holds) {
@@ -66,19 +46,6 @@ static void report(bool holds, const char *what)
         print("\n");
         failures++;
     }
-}
-
-static void wrmsr(uint32_t msr, uint64_t value)
-{
-    asm volatile("wrmsr" : : "c"(msr), "A"(value) : "memory");
-}
-
-static uint64_t rdmsr(uint32_t msr)
-{
-    uint64_t value;
-
-    asm volatile("rdmsr" : "=A"(value) : "c"(msr) : "memory");
-    return value;
 }
 
 /* Every instruction that faults here has two bytes. */
@@ -96,22 +63,13 @@ static __attribute__((interrupt)) void on_pmi(uint32_t *frame)
 
 static void set_up_interrupts(void)
 {
-    static const uint64_t gdt[] = { 0, UINT64_C(0xcf9b000000ffff),
-                                    UINT64_C(0xcf93000000ffff) };
+    static const uint64_t gdt[] = { 0, GDT_CODE, GDT_DATA };
     static uint64_t idt[VECTOR_PMI + 1];
-    const uint64_t gate = UINT64_C(0x8e0000080000);
-    const uint64_t tables[] = { (uint64_t)(uintptr_t)gdt << 16 | 0xff,
-                                (uint64_t)(uintptr_t)idt << 16 | 0xfff };
-    uintptr_t fault = (uintptr_t)on_fault, pmi = (uintptr_t)on_pmi;
 
-    idt[VECTOR_GP] = gate | (fault & 0xffff) | (uint64_t)(fault >> 16) << 48;
-    idt[VECTOR_PMI] = gate | (pmi & 0xffff) | (uint64_t)(pmi >> 16) << 48;
-    APIC_SPURIOUS = 0x1ff;
-    APIC_LINT0 = LVT_MASKED;
-    asm volatile("lgdt %0; lidt %1; sti"
-                 :
-                 : "m"(tables[0]), "m"(tables[1])
-                 : "memory");
+    idt[VECTOR_GP] = interrupt_gate((uintptr_t)on_fault);
+    idt[VECTOR_PMI] = interrupt_gate((uintptr_t)on_pmi);
+    take_interrupts(gdt, idt);
+    asm volatile("sti");
 }
 
 /*
@@ -181,15 +139,7 @@ static uint64_t measure_svm(uint64_t only)
     static uint32_t host[1024] __attribute__((aligned(4096)));
     uint64_t select = COUNT_ALL | 0xc0 | only;
 
-    vmcb[0x010 / 4] = 3;          /* intercept VMRUN and VMMCALL */
-    vmcb[0x058 / 4] = 1;          /* the address space */
-    vmcb[0x410 / 4] = 0x0c9b0008; /* CS, flat and of 32 bits */
-    vmcb[0x414 / 4] = UINT32_MAX;
-    vmcb[0x4d0 / 4] = 1 << 12; /* EFER.SVME */
-    vmcb[0x558 / 4] = 1;       /* CR0.PE */
-    vmcb[0x570 / 4] = 2;       /* EFLAGS */
-    wrmsr(0xc0000080, 1 << 12);
-    wrmsr(0xc0010117, (uintptr_t)host);
+    prepare_svm(vmcb, host);
     wrmsr(vendor->counter, 0);
 
     asm volatile("jmp 2f; 1: mov $1000, %%edi; 3: dec %%edi; jnz 3b; vmmcall;"
@@ -203,10 +153,7 @@ static uint64_t measure_svm(uint64_t only)
 
 static __attribute__((used)) void run_checks(void)
 {
-    unsigned last, name, unused;
-
-    __cpuid(0, last, name, unused, unused);
-    vendor = name == signature_AMD_ebx ? &amd : &intel;
+    vendor = is_amd() ? &amd : &intel;
     set_up_interrupts();
     check_counts();
     check_overflow();
@@ -217,5 +164,5 @@ static __attribute__((used)) void run_checks(void)
         check(measure_svm(0) == 2005);
     }
     print(failures ? "status 1\n" : "status 0\n");
-    asm volatile("outw %0, %1" : : "a"((uint16_t)0x2000), "d"((uint16_t)0x604));
+    power_off();
 }

@@ -61,6 +61,12 @@ machine = declare_dependency(
 
 test('device', executable('device', 'device.c', dependencies: machine),
      suite: 'system', timeout: 0)
+test('storm', executable('storm', 'storm.c', dependencies: machine),
+     suite: 'system', timeout: 0)
+test('storm-long',
+     executable('storm-long', 'storm.c', c_args: '-DLONG',
+                dependencies: machine),
+     suite: 'long', timeout: 0)
 test('perf',
      executable('perf', 'count.c', 'events.c', 'model.c', 'records.c',
                 'sample.c', dependencies: harness),
