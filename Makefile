@@ -35,6 +35,7 @@ check-long: all kernel-debug
 	@scripts/install-packages check check-long
 	@scripts/fetch debian-kernel
 	@$(locked) scripts/build-qemu clang
+	@$(locked) scripts/build-qemu sanitized
 	@$(locked) scripts/build-suites
 	@scripts/check --suite long
 
