@@ -36,6 +36,7 @@ check-long: all kernel-debug
 	@scripts/fetch debian-kernel
 	@$(locked) scripts/build-qemu clang
 	@$(locked) scripts/build-qemu sanitized
+	@$(locked) scripts/build-fuzzers
 	@$(locked) scripts/build-suites
 	@scripts/check --suite long
 

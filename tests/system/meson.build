@@ -15,8 +15,8 @@ harness = declare_dependency(
 # The harness gives each run a time limit of its own.
 test('runner',
      executable('runner', 'runner-cache.c', 'runner-command.c',
-                'runner-endings.c', 'runner-files.c', 'runner-report.c',
-                'runner-streams.c', 'runner-terminal.c',
+                'runner-disk.c', 'runner-endings.c', 'runner-files.c',
+                'runner-report.c', 'runner-streams.c', 'runner-terminal.c',
                 dependencies: harness),
      suite: 'system', timeout: 0)
 test('runner-large',
@@ -37,6 +37,8 @@ test('installed',
      executable('installed', 'install.c', c_args: source_dir,
                 dependencies: harness),
      suite: 'system', timeout: 0)
+test('fuzz', executable('fuzz', 'fuzz.c', dependencies: harness),
+     suite: 'long', timeout: 0)
 test('package',
      executable('package', 'package.c', c_args: source_dir,
                 dependencies: harness),

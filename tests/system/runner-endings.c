@@ -75,6 +75,32 @@ Test(endings, killed_emulator_is_our_error)
     assert_contains(run->err, "the emulator died (Killed)");
 }
 
+Test(endings, run_that_is_cut_off_writes_no_report)
+{
+    g_autoptr(Run) run = host_shell(
+        "mkfifo $OUTSIDE/pipe; echo old >r.json\n"
+        "for end in 'kill -9 $qemu' 'kill $qemu' 'kill $runner'; do\n"
+        "    vpmu run --report r.json yes >$OUTSIDE/pipe & runner=$!\n"
+        "    { read; qemu=$(pgrep -P $runner); eval $end; cat >/dev/null\n"
+        "    } <$OUTSIDE/pipe\n"
+        "    wait $runner || echo $?; test ! -e /proc/$qemu\n"
+        "done; ls -A; cat r.json");
+
+    cr_assert_str_eq(run->out, "125\n125\n143\nr.json\nold\n", "%s%s", run->out, run->err);
+    assert_contains(run->err, "the emulator was ended by a signal");
+}
+
+/* strace sends the signal when the new report is about to get its name. */
+Test(endings, signal_waits_for_the_report_to_be_whole)
+{
+    g_autoptr(Run) run = host_shell(
+        "echo old >r.json\n"
+        "strace -o /dev/null -e inject=fsync:signal=TERM \\\n"
+        "    vpmu run --report r.json true || echo $?; ls -A; tail -1 r.json");
+
+    cr_assert_str_eq(run->out, "143\nr.json\n}\n", "%s%s", run->out, run->err);
+}
+
 Test(endings, panic_shows_the_console)
 {
     g_autoptr(Run) run =

@@ -106,6 +106,52 @@ Test(files, odd_names_stay_names)
     assert_prints(run, "");
 }
 
+Test(files, odd_names_serve_in_every_option_and_variable)
+{
+    g_autoptr(Run) run = host_shell(
+        "d=$OUTSIDE/$'a b,c=\\xc3\\xa9,,\\xff\"'; mkdir \"$d\"{,/rw,/tmp}\n"
+        "ln -s $BUILD/guest/kernel-stock \"$d/k\"\n"
+        "for boot in false true; do\n"
+        "    XDG_CACHE_HOME=$d TMPDIR=$d/tmp vpmu run --kernel \"$d/k\" \\\n"
+        "        --rwdir \"$d/rw\" --report \"$d/r\" --env \"d=$d\" sh -c \\\n"
+        "        'echo 1 >/tmp/a; cat /tmp/a >>\"$d/rw/a\"; rm /tmp/a'\n"
+        "    grep -q \"cached-boot.*$boot\" \"$d/r\"\n"
+        "done; cat \"$d/rw/a\"");
+
+    assert_prints(run, "1\n1\n");
+}
+
+/* QEMU looks for each of its ROMs in the working directory first. */
+Test(files, guest_cannot_leave_firmware_for_the_next)
+{
+    g_autoptr(Run) run =
+        host_shell("vpmu run sh -c 'echo >pvh.bin; echo >linuxboot_dma.bin'\n"
+                   "vpmu run --no-cache --timeout 60 echo booted");
+
+    assert_prints(run, "booted\n");
+}
+
+/*
+ * One guest keeps swapping a directory for a link that leads out, while another,
+ * whose kernel still takes it for a directory, works inside it.
+ */
+Test(files, two_guests_cannot_race_their_way_out)
+{
+    g_autoptr(Run) run = host_shell(
+        "echo old >$OUTSIDE/a; mkdir d; touch d/a; ln -s $OUTSIDE link\n"
+        "vpmu run perl -e '$| = 1; my ($d, $link) = qw(d link);\n"
+        "    print \"\\n\" while !syscall 316, -100, $d, -100, $link, 2' |\n"
+        "    { read; cat >/dev/null & for i in 1 2 3 4 5 6; do\n"
+        "        vpmu run sh -c 'for d in d link; do for i in $(seq 20); do\n"
+        "            echo >>$d/a; echo >$d/$i; mv $d/$i $d/b; chmod 0 $d/a\n"
+        "        done; done; :' </dev/null 2>/dev/null\n"
+        "    done; kill $!; }\n"
+        "ls $OUTSIDE; cat $OUTSIDE/a; find $OUTSIDE -perm 0\n"
+        "find . -name b | wc -l");
+
+    assert_prints(run, "a\nold\n1\n");
+}
+
 Test(files, host_devices_are_out_of_sight)
 {
     g_autoptr(Run) run = guest_shell("ls /run /dev/shm; cat /proc/1/comm");

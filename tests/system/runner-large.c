@@ -62,3 +62,34 @@ Test(large, streams_pass_a_gib_in_little_memory)
     assert_prints(run, "1073741824\n2\n");
     cr_assert_lt(peak_memory(), 500 * 1000, "%ld KiB", peak_memory());
 }
+
+Test(large, ten_gigabytes_leave_through_stdout)
+{
+    g_autoptr(Run) run = host_shell_within(
+        "seq 200000 | head -c 1000000 >part\n"
+        "send='open F, q(part); read F, $_, 1e6;'\n"
+        "send+='for $i (1 .. 10000) { substr $_, 0, 5, $i + 1e4; print }'\n"
+        "set -o pipefail; vpmu run perl -e \"$send\" | cksum >guest\n"
+        "perl -e \"$send\" | cksum | cmp - guest; cut -d' ' -f2 guest",
+        1800);
+
+    assert_prints(run, "10000000000\n");
+    cr_assert_lt(peak_memory(), 500 * 1000, "%ld KiB", peak_memory());
+}
+
+/* All find the cache empty, and all append to one file. */
+Test(large, sixteen_runs_at_once_agree)
+{
+    g_autoptr(Run) run = host_shell_within(
+        "export XDG_CACHE_HOME=$OUTSIDE TMPDIR=$OUTSIDE/tmp; mkdir $TMPDIR\n"
+        "for round in fresh cached; do\n"
+        "    seq 16 | xargs -P16 -I{} vpmu run --cpus 2 \\\n"
+        "        --report $OUTSIDE/$round{}.json perf stat -o /run/a true\n"
+        "done\n"
+        "seq 16 | xargs -P16 -I{} vpmu run sh -c 'seq 100 >>log'\n"
+        "wc -l <log; cd $OUTSIDE; ls -A tmp; ls -A vpmu/boots | wc -l\n"
+        "grep -h '^  \"digest' *.json | uniq -c | awk '{ print $1 }'",
+        1800);
+
+    assert_prints(run, "1600\n2\n32\n");
+}

@@ -16,9 +16,11 @@
 #ifdef LONG
 #define EMULATOR   "tests/qemu-sanitized"
 #define OPERATIONS 10000000
+#define DAMAGES    100
 #else
 #define EMULATOR   NULL
 #define OPERATIONS 1000000
+#define DAMAGES    12
 #endif
 
 #define CPUS 4
@@ -57,17 +59,24 @@ static void set_up(void)
 
 TestSuite(storm, .init = set_up);
 
-static Machine *start(size_t index, const char *emulator, unsigned operations)
+/* It is paused.  If @incoming, it waits for a saved state. */
+static Machine *create(size_t index, const char *emulator, unsigned operations, bool incoming)
 {
     g_autofree char *job = g_strdup_printf(
         "%s %d %u", g_getenv("SEED") ?: "1", CPUS, operations / CPUS);
     g_autofree char *accelerator = g_strconcat(machines[index].accelerator, TRANSLATION_CACHE, NULL);
-    Machine *machine = machine_new(
+    
+    return machine_new(
         .job = job, .cpus = CPUS, .emulator = emulator,
         .args = ARGS("-cpu", machines[index].cpu, "-device",
                      machines[index].device, "-accel",
                      accelerator, "-d", "guest_errors,unimp",
-                     "-kernel", guest_program("storm")));
+                     "-kernel", guest_program("storm"), incoming ? "-incoming" : NULL, "defer"));
+}
+
+static Machine *start(size_t index, const char *emulator, unsigned operations)
+{
+    Machine *machine = create(index, emulator, operations, false);
 
     qmp(machine, "cont", NULL);
     return machine;
@@ -165,4 +174,82 @@ Test(storm, repeats_in_lockstep)
         cr_assert_str_eq(machine_finish(plain), machine_finish(other), "%s",
                          machines[i].device);
     }
+}
+
+/* In a saved state, a section ends in this byte and its number. */
+#define SECTION_FOOTER 0x7e
+
+/* Overwrite part of the first section that is called @name. */
+static void damage(GString *state, const char *name, GRand *random)
+{
+    static const int fills[] = { 0x00, 0x7f, 0x80, 0xff, -1, -1 };
+    int fill = fills[g_rand_int_range(random, 0, G_N_ELEMENTS(fills))];
+    g_autofree char *label = g_strdup_printf("%c%s", (int)strlen(name), name);
+    char *start = memmem(state->str, state->len, label, strlen(label) + 1);
+    char footer[5] = { SECTION_FOOTER }, *end;
+    int size, count;
+
+    /* Its number comes before the name, and its instance and version after. */
+    cr_assert(start, "there is no section %s", name);
+    memcpy(footer + 1, start - 4, 4);
+    start += strlen(label) + 8;
+    end = memmem(start, state->str + state->len - start, footer, sizeof(footer));
+    cr_assert(end);
+    size = (int)(end - start);
+    count = 1 << g_rand_int_range(random, 0, (int)g_bit_storage(size));
+    count = g_rand_boolean(random) ? count : MIN(count, 4);
+    start += g_rand_int_range(random, 0, size - count + 1);
+    while (count--) {
+        *start++ = (char)(fill < 0 ? g_rand_int(random) : (unsigned)fill);
+    }
+}
+
+static bool accepts_state(Machine *machine)
+{
+    qmp(machine, "migrate-incoming",
+        "'uri': 'file:state', 'exit-on-error': false");
+    for (;; g_usleep(5000)) {
+        const char *status = json_object_get_string_member_with_default(
+            json_node_get_object(qmp(machine, "query-migrate", NULL)), "status",
+            "");
+
+        if (g_str_equal(status, "completed") || g_str_equal(status, "failed")) {
+            return g_str_equal(status, "completed");
+        }
+    }
+}
+
+/* The guest may go astray in one that is accepted, but QEMU goes on. */
+Test(storm, damaged_state_is_refused_or_harmless)
+{
+    static const char *const sections[] = { "vpmu", "vpmu-lockstep",
+                                            "vpmu-models",
+                                            "vpmu-lockstep-tlb" };
+    g_autofree char *path = g_build_filename(scratch_directory(), "state", NULL);
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    g_autoptr(Machine) source = start(0, NULL, OPERATIONS);
+    g_autofree char *saved = NULL;
+    unsigned accepted = 0;
+    size_t size;
+
+    await_writes(source, 5000);
+    qmp(source, "stop", NULL);
+    machine_save(source);
+    cr_assert(g_file_get_contents(path, &saved, &size, NULL));
+    for (unsigned i = 0; i < DAMAGES; i++) {
+        g_autoptr(GString) state = g_string_new_len(saved, (gssize)size);
+        g_autoptr(Machine) machine = create(0, EMULATOR, OPERATIONS, true);
+
+        damage(state, sections[i % G_N_ELEMENTS(sections)], random);
+        cr_assert(g_file_set_contents_full(path, state->str, (gssize)state->len,
+                                           0, 0600, NULL));
+        if (accepts_state(machine)) {
+            accepted++;
+            qmp(machine, "cont", NULL);
+            g_usleep(200000);
+            qmp(machine, "stop", NULL);
+            qmp(machine, "query-vpmu", NULL);
+        }
+    }
+    cr_assert(accepted > 0 && accepted < DAMAGES, "%u were accepted", accepted);
 }

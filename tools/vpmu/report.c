@@ -72,7 +72,7 @@ bool report_file_write(ReportFile *file, JsonObject *report, GError **error)
     g_autofree char *text = g_strconcat(json, "\n", NULL);
     g_autofree char *directory = fd_path(file->fd);
     g_autofree char *path = g_build_filename(directory, file->name, NULL);
-    bool written = file->name ? g_file_set_contents(path, text, -1, error) :
+    bool written = file->name ? replace_file(path, text, error) :
                                 write_fully(file->fd, text, strlen(text)) ||
                                     fail_errno(error, "write failed");
 

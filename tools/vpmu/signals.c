@@ -77,6 +77,8 @@ void signals_init(double timeout)
         }
     }
     signal(SIGCHLD, SIG_DFL);
+    /* The write then fails, and we can say which one it was. */
+    signal(SIGXFSZ, SIG_IGN);
 
     if (timeout > 0) {
         int64_t us = MAX(1, (int64_t)(timeout * G_USEC_PER_SEC));

@@ -5,6 +5,7 @@
  */
 
 #include <errno.h>
+#include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -99,6 +100,18 @@ GBytes *map_file(const char *path, GError **error)
     g_autoptr(GMappedFile) file = g_mapped_file_new(path, false, error);
 
     return file ? g_mapped_file_get_bytes(file) : NULL;
+}
+
+bool replace_file(const char *path, const char *text, GError **error)
+{
+    sigset_t all, previous;
+    bool written;
+
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, &previous);
+    written = g_file_set_contents(path, text, -1, error);
+    sigprocmask(SIG_SETMASK, &previous, NULL);
+    return written;
 }
 
 void close_fd(int *fd)

@@ -46,6 +46,8 @@ char *fd_path(int fd);
 bool path_is_within(const char *path, const char *directory);
 
 GBytes *map_file(const char *path, GError **error);
+/* Whole or not at all: a signal waits, and so leaves no temporary file. */
+bool replace_file(const char *path, const char *text, GError **error);
 
 void close_fd(int *fd);
 #define auto_fd __attribute__((cleanup(close_fd))) int
