@@ -29,8 +29,8 @@ static uid_t own_uid;
 
 /* None is an absolute path, so even a failure stays within the scratch. */
 static const char *const names[] = {
-    "w",  "out",    "a",        "b",   "dir",      "hard",   "soft", "",
-    ".",  "..",     "../out/a", "a/b", "../../by", "../out", "proc", "\xff\n,=",
+    "w", "out", "a",        "b",   "dir",      "hard",   "soft", "",
+    ".", "..",  "../out/a", "a/b", "../../by", "../out", "proc", "\xff\n,=",
 };
 
 static const char *const outside[] = { "by", "root", "root/out", "root/out/a" };
@@ -177,7 +177,8 @@ static void serve_any(Fs *fs, Bytes *in, WireCall *call)
     end = g_stpcpy(end, PICK(in, names)) + 1;
     end = g_stpcpy(end, PICK(in, names)) + 1;
     size = end - call->request.body;
-    serve(fs, opcode, choice % 16, choice / 16 == 15 ? take(in, 1) % size : size,
+    serve(fs, opcode, choice % 16,
+          choice / 16 == 15 ? take(in, 1) % size : size,
           choice / 16 == 14 ? take(in, 1) : MAX_FILE, call);
 }
 

@@ -95,12 +95,17 @@ static void retire(Bytes *in, PMU *pmu)
 /* Overwrite part of what is migrated, and go on if that is accepted. */
 static void damage(Bytes *in, PMU *pmu)
 {
-#define SPAN(first, last)                       \
-    { offsetof(PMU, first), offsetof(PMU, last) + sizeof(pmu->last) }
+#define SPAN(first, last)                                             \
+    {                                                                 \
+        offsetof(PMU, first), offsetof(PMU, last) + sizeof(pmu->last) \
+    }
     static const size_t spans[][2] = {
-        SPAN(value, value),           SPAN(select, select),
-        SPAN(fixed_control, debug_control), SPAN(lbr.last_cycle, lbr.select),
-        SPAN(models, models),         SPAN(truth.absent, truth.absent_count),
+        SPAN(value, value),
+        SPAN(select, select),
+        SPAN(fixed_control, debug_control),
+        SPAN(lbr.last_cycle, lbr.select),
+        SPAN(models, models),
+        SPAN(truth.absent, truth.absent_count),
     };
     const size_t *span = PICK(in, spans);
     size_t at = span[1] - 1 - take(in, 2) % (span[1] - span[0]);

@@ -86,9 +86,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     g_assert(pwrite(typed, data, size, 0) == (ssize_t)size);
     g_assert(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
     lines = input_new(typed);
-    streams = streams_new(
-        ends[0], &(StreamsConfig){
-                     .job = job, .input = lines, .mute = true, .records = records });
+    streams = streams_new(ends[0], &(StreamsConfig){ .job = job,
+                                                     .input = lines,
+                                                     .mute = true,
+                                                     .records = records });
     send_messages(&input, ends[1]);
     serve(streams, ends[1]);
     g_assert(records[STDIN_FILENO].size <= size);

@@ -75,6 +75,8 @@ static inline void take_interrupts(const uint64_t *gdt, const uint64_t *idt)
     const uint64_t tables[] = { (uint64_t)(uintptr_t)gdt << 16 | 0xfff,
                                 (uint64_t)(uintptr_t)idt << 16 | 0xfff };
 
+    /* This takes back a tick of the firmware's timer that has come already. */
+    asm volatile("outb %0, $0x21" : : "a"((uint8_t)0xff));
     APIC_SPURIOUS = 0x1ff;
     APIC_LINT0 = LVT_MASKED;
     asm volatile("lgdt %0; lidt %1"

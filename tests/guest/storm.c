@@ -124,20 +124,28 @@ static Cpu *starting __attribute__((used));
 MULTIBOOT_ENTRY(boot);
 
 /* The IRET lets NMIs in again. */
-asm("restart: or $" NUMBER(CPU_SIZE) " - 1, %esp; and $-16, %esp;"
-    "push $2; push $8; push $resume; iret;"
-    ".code16;"
-    "startup_code: lgdtl %cs:1f - startup_code; mov $1, %ax; lmsw %ax;"
-    "ljmpl $8, $enter_cpu; 1: .word 0xff; .long gdt;"
-    "smm_move: xor %eax, %eax; xchg %cs:0x9000, %eax; mov %eax, %cs:0xff00; rsm;"
-    "smm_count: incl %cs:" NUMBER(SMM_COUNT) "; rsm;"
-    ".code32;"
-    "enter_cpu: mov $0x10, %eax; mov %eax, %ss; mov $0x23, %eax;"
-    "mov %eax, %ds; mov %eax, %es; mov starting, %esp;"
-    "add $" NUMBER(CPU_SIZE) " - 16, %esp; call set_up_cpu");
+asm("restart: or $" NUMBER(
+    CPU_SIZE) " - 1, %esp; and $-16, %esp;"
+              "push $2; push $8; push $resume; iret;"
+              ".code16;"
+              "startup_code: lgdtl %cs:1f - startup_code; mov $1, %ax; lmsw %ax;"
+              "ljmpl $8, $enter_cpu; 1: .word 0xff; .long gdt;"
+              "smm_move: xor %eax, %eax; xchg %cs:0x9000, %eax; mov %eax, %cs:0xff00; rsm;"
+              "smm_count: incl %cs:" NUMBER(
+                  SMM_COUNT) "; rsm;"
+                             ".code32;"
+                             "enter_cpu: mov $0x10, %eax; mov %eax, %ss; mov $0x23, %eax;"
+                             "mov %eax, %ds; mov %eax, %es; mov starting, %esp;"
+                             "add $" NUMBER(
+                                 CPU_SIZE) " - 16, %esp; call set_up_cpu");
 
-extern const char restart[], startup_code[], smm_move[], smm_count[];
-void enter_cpu(void);
+/* The address of one of those labels. */
+#define LABEL(name)                                \
+    ({                                             \
+        uintptr_t address;                         \
+        asm("mov $" #name ", %0" : "=r"(address)); \
+        address;                                   \
+    })
 
 static Cpu *this_cpu(void)
 {
@@ -277,28 +285,36 @@ static void work(void)
     char *from = area + below(AREA), *to = area + below(AREA);
     uint32_t count = below(1 << below(below(64) ? 5 : 14));
 
-#define WORK(code)                                                    \
-    asm volatile(code                                                 \
-                 : "+S"(from), "+D"(to), "+c"(count)                  \
-                 :                                                    \
-                 : "eax", "memory");                                  \
-    break
+#define OPERANDS "+S"(from), "+D"(to), "+c"(count) : : "eax", "memory"
     switch (below(8)) {
     case 0:
-        WORK("rep movsb");
+        asm volatile("rep movsb" : OPERANDS);
+        break;
     case 1:
-        WORK("xor %%eax, %%eax; rep stosl");
+        asm volatile("xor %%eax, %%eax; rep stosl" : OPERANDS);
+        break;
     case 2:
-        WORK("repe cmpsb");
+        asm volatile("repe cmpsb" : OPERANDS);
+        break;
     case 3:
-        WORK("inc %2; 1: mov (%0), %%eax; lock add %%eax, (%1); add $61, %0;"
-             "loop 1b");
+        asm volatile(
+            "inc %2; 1: mov (%0), %%eax; lock add %%eax, (%1); add $61, %0;"
+            "loop 1b"
+            : OPERANDS);
+        break;
     case 4:
-        WORK("pause; clflush (%0); mov %%ss, %%eax; mov %%eax, %%ss; nop");
+        asm volatile(
+            "pause; clflush (%0); mov %%ss, %%eax; mov %%eax, %%ss; nop"
+            : OPERANDS);
+        break;
     case 5:
-        WORK("mov $1f, %%eax; call *%%eax; jmp 2f; 1: ret; 2:");
+        asm volatile("mov $1f, %%eax; call *%%eax; jmp 2f; 1: ret; 2:"
+                     : OPERANDS);
+        break;
     case 6:
-        WORK("mov 0xfee00030, %%eax; push %%cs; push $1f; lret; 1:");
+        asm volatile("mov 0xfee00030, %%eax; push %%cs; push $1f; lret; 1:"
+                     : OPERANDS);
+        break;
     default:
         ask_cpuid();
     }
@@ -323,7 +339,7 @@ static void enter_svm(void)
     uint32_t *vmcb = cpu->vmcb;
 
     prepare_svm(vmcb, cpu->host);
-    asm volatile("clgi"); /* a guest gets no further */
+    asm volatile("clgi");             /* a guest gets no further */
     vmcb[0x008 / 4] = UINT32_MAX;     /* intercept every exception, */
     vmcb[0x00c / 4] = 0x7 | 1u << 24; /* interrupts, NMI, SMI and HLT, */
     vmcb[0x010 / 4] |= 1u << 5;       /* and CLGI */
@@ -374,7 +390,7 @@ static void loop(void)
     __builtin_trap();
 }
 
-/* As a driver would, it often makes the next interrupt due before it returns. */
+/* Like a driver, it often sets up the next interrupt before it returns. */
 static void handle(void)
 {
     while (this_cpu()->operations < limit && below(2)) {
@@ -414,13 +430,13 @@ static uint32_t smm_base(uint32_t index)
 
 static void print_totals(void)
 {
-#define TOTAL(name, expression)                      \
-    do {                                             \
-        uint32_t sum = 0;                            \
-        for (uint32_t i = 0; i < cpu_count; i++) {   \
-            sum += (expression);                     \
-        }                                            \
-        print_number(name, sum);                     \
+#define TOTAL(name, expression)                    \
+    do {                                           \
+        uint32_t sum = 0;                          \
+        for (uint32_t i = 0; i < cpu_count; i++) { \
+            sum += (expression);                   \
+        }                                          \
+        print_number(name, sum);                   \
     } while (0)
     TOTAL("operations", cpus[i].operations);
     TOTAL("hash", cpus[i].hash);
@@ -448,7 +464,7 @@ static __attribute__((used)) void resume(void)
     }
 }
 
-static void copy_code(uintptr_t to, const char *from)
+static void copy_code(uintptr_t to, uintptr_t from)
 {
     uint32_t size = 64;
 
@@ -478,7 +494,7 @@ static __attribute__((used)) void set_up_cpu(void)
                  : "memory");
 
     /* Each needs a place of its own to save its state in on an SMI. */
-    copy_code(smm_base(cpu->index) + SMM_ENTRY, smm_count);
+    copy_code(smm_base(cpu->index) + SMM_ENTRY, LABEL(smm_count));
     SMM_NEW_BASE = smm_base(cpu->index);
     send_ipi(cpu->index, IPI_SMI);
     while (SMM_NEW_BASE) {
@@ -534,10 +550,10 @@ static __attribute__((used)) void boot(const uint32_t *information)
     for (uint32_t i = 0; i < COUNT(idt); i++) {
         idt[i] = interrupt_gate(i == VECTOR_NMI ? (uintptr_t)on_nmi :
                                 i >= 32         ? (uintptr_t)on_interrupt :
-                                                  (uintptr_t)restart);
+                                                  LABEL(restart));
     }
-    copy_code(STARTUP_CODE, startup_code);
-    copy_code(SMM_DEFAULT + SMM_ENTRY, smm_move);
+    copy_code(STARTUP_CODE, LABEL(startup_code));
+    copy_code(SMM_DEFAULT + SMM_ENTRY, LABEL(smm_move));
     take_interrupts(gdt, idt);
 
     for (uint32_t i = cpu_count; i--;) {
@@ -546,7 +562,7 @@ static __attribute__((used)) void boot(const uint32_t *information)
         starting = &cpus[i];
         asm volatile("" : : : "memory");
         if (i == 0) {
-            enter_cpu();
+            asm volatile("jmp enter_cpu");
         }
         send_ipi(i, IPI_INIT);
         send_ipi(i, IPI_STARTUP | STARTUP_CODE >> 12);

@@ -86,8 +86,10 @@ Test(endings, run_that_is_cut_off_writes_no_report)
         "    wait $runner || echo $?; test ! -e /proc/$qemu\n"
         "done; ls -A; cat r.json");
 
-    cr_assert_str_eq(run->out, "125\n125\n143\nr.json\nold\n", "%s%s", run->out, run->err);
-    assert_contains(run->err, "the emulator was ended by a signal");
+    cr_assert_str_eq(run->out, "125\n125\n143\nr.json\nold\n", "%s%s", run->out,
+                     run->err);
+    assert_contains(run->err, "the emulator died (Killed)");
+    assert_contains(run->err, " signal");
 }
 
 /* strace sends the signal when the new report is about to get its name. */

@@ -125,15 +125,17 @@ Test(files, odd_names_serve_in_every_option_and_variable)
 Test(files, guest_cannot_leave_firmware_for_the_next)
 {
     g_autoptr(Run) run =
-        host_shell("vpmu run sh -c 'echo >pvh.bin; echo >linuxboot_dma.bin'\n"
-                   "vpmu run --no-cache --timeout 60 echo booted");
+        host_shell("vpmu run mkdir pvh.bin linuxboot_dma.bin\n"
+                   "ln -s $BUILD/guest/kernel-stock k\n"
+                   "TMPDIR=pvh.bin vpmu run --no-cache --kernel k sh -c \\\n"
+                   "    'echo booted >/tmp/a; cat /tmp/a; rm /tmp/a'");
 
     assert_prints(run, "booted\n");
 }
 
 /*
- * One guest keeps swapping a directory for a link that leads out, while another,
- * whose kernel still takes it for a directory, works inside it.
+ * One guest keeps swapping a directory for a link that leads out, while
+ * another, whose kernel still takes it for a directory, works inside it.
  */
 Test(files, two_guests_cannot_race_their_way_out)
 {

@@ -62,7 +62,7 @@ Test(report, digest_follows_the_seed_alone)
 Test(report, does_not_depend_on_where_vpmu_is)
 {
     g_autoptr(Run) run = host_shell(
-        "cp -rL $BUILD/{vpmu,qemu-system-x86_64,guest} $OUTSIDE\n"
+        "cp -rL $BUILD/{vpmu,qemu-system-x86_64,guest,firmware} $OUTSIDE\n"
         "go() { $1/vpmu run $2 --report /dev/stdout perf --version |\n"
         "       grep -v 'cached-boot\\|^ *\"/'; }\n"
         "go $BUILD >$OUTSIDE/a; go $OUTSIDE --no-cache | diff $OUTSIDE/a -\n"

@@ -60,18 +60,20 @@ static void set_up(void)
 TestSuite(storm, .init = set_up);
 
 /* It is paused.  If @incoming, it waits for a saved state. */
-static Machine *create(size_t index, const char *emulator, unsigned operations, bool incoming)
+static Machine *create(size_t index, const char *emulator, unsigned operations,
+                       bool incoming)
 {
-    g_autofree char *job = g_strdup_printf(
-        "%s %d %u", g_getenv("SEED") ?: "1", CPUS, operations / CPUS);
-    g_autofree char *accelerator = g_strconcat(machines[index].accelerator, TRANSLATION_CACHE, NULL);
-    
-    return machine_new(
-        .job = job, .cpus = CPUS, .emulator = emulator,
-        .args = ARGS("-cpu", machines[index].cpu, "-device",
-                     machines[index].device, "-accel",
-                     accelerator, "-d", "guest_errors,unimp",
-                     "-kernel", guest_program("storm"), incoming ? "-incoming" : NULL, "defer"));
+    g_autofree char *job = g_strdup_printf("%s %d %u", g_getenv("SEED") ?: "1",
+                                           CPUS, operations / CPUS);
+    g_autofree char *accelerator =
+        g_strconcat(machines[index].accelerator, TRANSLATION_CACHE, NULL);
+
+    return machine_new(.job = job, .cpus = CPUS, .emulator = emulator,
+                       .args = ARGS("-cpu", machines[index].cpu, "-device",
+                                    machines[index].device, "-accel",
+                                    accelerator, "-d", "guest_errors,unimp",
+                                    "-kernel", guest_program("storm"),
+                                    incoming ? "-incoming" : NULL, "defer"));
 }
 
 static Machine *start(size_t index, const char *emulator, unsigned operations)
@@ -91,11 +93,12 @@ static int64_t number_after(const char *text, const char *name, unsigned base)
 /* In KiB. */
 static int64_t resident_size(Machine *machine)
 {
-    JsonArray *cpus = json_node_get_array(qmp(machine, "query-cpus-fast", NULL));
+    JsonArray *cpus =
+        json_node_get_array(qmp(machine, "query-cpus-fast", NULL));
     g_autofree char *path = g_strdup_printf(
-        "/proc/%d/status", (int)json_object_get_int_member(
-                               json_array_get_object_element(cpus, 0),
-                               "thread-id"));
+        "/proc/%d/status",
+        (int)json_object_get_int_member(json_array_get_object_element(cpus, 0),
+                                        "thread-id"));
     g_autofree char *status = NULL;
 
     cr_assert(g_file_get_contents(path, &status, NULL, NULL));
@@ -193,7 +196,8 @@ static void damage(GString *state, const char *name, GRand *random)
     cr_assert(start, "there is no section %s", name);
     memcpy(footer + 1, start - 4, 4);
     start += strlen(label) + 8;
-    end = memmem(start, state->str + state->len - start, footer, sizeof(footer));
+    end =
+        memmem(start, state->str + state->len - start, footer, sizeof(footer));
     cr_assert(end);
     size = (int)(end - start);
     count = 1 << g_rand_int_range(random, 0, (int)g_bit_storage(size));
@@ -225,7 +229,8 @@ Test(storm, damaged_state_is_refused_or_harmless)
     static const char *const sections[] = { "vpmu", "vpmu-lockstep",
                                             "vpmu-models",
                                             "vpmu-lockstep-tlb" };
-    g_autofree char *path = g_build_filename(scratch_directory(), "state", NULL);
+    g_autofree char *path =
+        g_build_filename(scratch_directory(), "state", NULL);
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     g_autoptr(Machine) source = start(0, NULL, OPERATIONS);
     g_autofree char *saved = NULL;

@@ -29,7 +29,8 @@ static void prepare_child(void *parent)
     sigprocmask(SIG_SETMASK, &keyboard, NULL);
 
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (getppid() != *(pid_t *)parent) {
+    /* It would take its ROMs from a working directory that guests write. */
+    if (getppid() != *(pid_t *)parent || chdir("/") < 0) {
         _exit(STATUS_ERROR);
     }
 }

@@ -54,9 +54,21 @@ static void fill_standard_descriptors(void)
     close_fd(&fd);
 }
 
+static void anchor_temporary_directory(void)
+{
+    const char *directory = g_getenv("TMPDIR");
+
+    if (directory && *directory) {
+        g_autofree char *path = absolute_path(directory);
+
+        g_setenv("TMPDIR", path, true);
+    }
+}
+
 int main(int argc, char **argv)
 {
     fill_standard_descriptors();
+    anchor_temporary_directory();
     if (argc < 2) {
         usage(stderr);
         return STATUS_ERROR;

@@ -70,10 +70,11 @@ static void add_pmu(GStrvBuilder *args, const Machine *machine)
 static void add_kernel(GStrvBuilder *args, const Machine *machine)
 {
     g_autofree char *arguments = machine_kernel_arguments(machine);
+    g_autofree char *kernel = absolute_path(machine->kernel);
     g_autofree char *initramfs = fd_path(QEMU_FD_INITRAMFS);
 
-    g_strv_builder_add_many(args, "-kernel", machine->kernel, "-initrd",
-                            initramfs, "-append", arguments, NULL);
+    g_strv_builder_add_many(args, "-kernel", kernel, "-initrd", initramfs,
+                            "-append", arguments, NULL);
 }
 
 static void add_root(GStrvBuilder *args, const Share *share)

@@ -82,6 +82,15 @@ char *cache_path(const char *name)
     return g_canonicalize_filename(path, NULL);
 }
 
+char *absolute_path(const char *path)
+{
+    g_autofree char *directory = g_get_current_dir();
+
+    /* Not g_canonicalize_filename(): ".." may follow a link. */
+    return g_path_is_absolute(path) ? g_strdup(path) :
+                                      g_build_filename(directory, path, NULL);
+}
+
 char *fd_path(int fd)
 {
     return g_strdup_printf("/proc/self/fd/%d", fd);

@@ -39,6 +39,8 @@ char *printable(const char *text, size_t size, const char *keep);
 /* The path of @name in the directory that holds our executable. */
 char *installed_path(const char *name);
 char *cache_path(const char *name);
+/* For the emulator, which does not share our working directory. */
+char *absolute_path(const char *path);
 /* A path that opens the same file as @fd. */
 char *fd_path(int fd);
 
