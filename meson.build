@@ -28,12 +28,14 @@ subdir('hw/pmu/core')   # sets pmu_core_sources
 subdir('hw/pmu/model')  # sets pmu_model_sources
 subdir('hw/host/fs')    # sets host_fs_sources
 
-subdir('tools/vpmu')    # sets vpmu
+subdir('tools/vpmu')    # sets vpmu and vpmu_libvirt
 subdir('tools/init')    # sets guest_init
 
 # vpmu finds its parts beside its own executable, so a link will not do.
 custom_target('place-vpmu', input: vpmu, output: 'vpmu', build_by_default: true,
               command: ['install', '@INPUT@', '@OUTPUT@'])
+custom_target('place-libvirt', input: vpmu_libvirt, output: 'vpmu-libvirt.so',
+              build_by_default: true, command: ['install', '@INPUT@', '@OUTPUT@'])
 custom_target('place-init', input: guest_init, output: 'init.stamp',
               build_by_default: true, capture: true,
               command: ['install', '-D', '@INPUT@', '@OUTDIR@/guest/init'])

@@ -12,8 +12,11 @@ custom_target('qemu', output: 'qemu', kwargs: machine,
               command: [files('build-qemu'), 'vpmu'])
 custom_target('firmware', output: 'firmware', kwargs: machine,
               command: [files('link-firmware')])
-custom_target('perf', output: 'perf', kwargs: machine,
-              command: [files('build-perf')])
+perf = custom_target('perf', output: 'perf', kwargs: machine,
+                     command: [files('build-perf')])
+custom_target('shell', output: 'shell', kwargs: machine, depends: perf,
+              command: [files('build-shell')])
+make_initramfs = files('make-initramfs')
 foreach flavour : ['patched', 'stock']
   custom_target('kernel-' + flavour, output: 'kernel-' + flavour,
                 kwargs: machine, command: [files('build-kernel'), flavour])

@@ -21,7 +21,6 @@ foreach name, sources : {'count': ['count-cases.S'], 'generic': [], 'model': [],
     override_options: ['b_sanitize=none', 'b_coverage=false'])
 endforeach
 
-make_initramfs = files('make-initramfs')
 custom_target(
   'initramfs', input: guest_programs, output: 'initramfs',
   command: [make_initramfs, '@OUTPUT@', '@INPUT@'],

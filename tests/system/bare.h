@@ -1,7 +1,7 @@
 /*
  * The command line of a guest that starts without the runner
  *
- * Its root is an initramfs from tests/guest/make-initramfs, and its console is
+ * Its root is an initramfs from scripts/make-initramfs, and its console is
  * the emulator's stdout.  Unpatched QEMU takes the same arguments.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later

@@ -37,6 +37,10 @@ static char *make_key(const Plan *plan)
                             NULL)) {
         words = g_environ_setenv(words, "host", host_boot, true);
     }
+    /* Nothing binds libvirt to build the very machine that we do. */
+    if (machine.uri) {
+        words = g_environ_setenv(words, "libvirt", machine.uri, true);
+    }
     return cache_key(words, files, plan->initramfs);
 }
 
@@ -103,7 +107,7 @@ static bool migrate(Emulator *e, const char *command, GError **error)
         "{\"capability\":\"mapped-ram\",\"state\":true}]}";
     g_autofree char *uri =
         g_strdup_printf("{\"uri\":\"file:/proc/self/fd/%d,offset=%d\"}",
-                        QEMU_FD_SNAPSHOT, CACHE_HEADER_SIZE);
+                        e->snapshot, CACHE_HEADER_SIZE);
 
     if (!emulator_call(e, "migrate-set-capabilities", capabilities, NULL,
                        error) ||

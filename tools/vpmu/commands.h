@@ -12,6 +12,8 @@
 #include <glib.h>
 
 int run_main(char **argv, GError **error);
+int domain_main(char **argv, GError **error);
+int stat_main(char **argv, GError **error);
 int events_main(char **argv, GError **error);
 int doctor_main(char **argv, GError **error);
 

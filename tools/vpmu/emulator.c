@@ -9,11 +9,13 @@
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "tools/vpmu/emulator.h"
 #include "tools/vpmu/signals.h"
+#include "tools/vpmu/virt.h"
 
 static void prepare_child(void *parent)
 {
@@ -47,29 +49,33 @@ static bool open_channel(int flags, int *ours, int *theirs, GError **error)
     return true;
 }
 
-static bool spawn(Emulator *e, GStrv argv, int initramfs, int snapshot,
+static bool spawn(Emulator *e, const Launch *launch, int messages,
                   GError **error)
 {
     static const int targets[] = { QEMU_FD_MONITOR, QEMU_FD_STREAMS,
-                                   QEMU_FD_INITRAMFS, QEMU_FD_SNAPSHOT };
+                                   QEMU_FD_INITRAMFS };
+    g_auto(GStrv) common = qemu_arguments(launch->machine, launch->share);
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_auto(GStrv) argv = NULL;
     auto_fd monitor = -1;
     auto_fd streams = -1;
-    auto_fd messages = -1;
     pid_t self = getpid(), pid;
 
-    /* Messages that overflow their socket are lost, and so hold nothing up. */
+    g_strv_builder_addv(builder, (const char **)common);
+    if (launch->incoming) {
+        qemu_add_incoming(builder);
+    }
+    argv = g_strv_builder_end(builder);
     if (!open_channel(0, &e->monitor, &monitor, error) ||
         !open_channel(0, &e->streams, &streams, error) ||
-        !open_channel(SOCK_NONBLOCK, &e->messages, &messages, error) ||
         !g_spawn_async_with_pipes_and_fds(
             NULL, (const char *const *)argv, NULL, G_SPAWN_DO_NOT_REAP_CHILD,
             prepare_child, &self, -1, messages, messages,
-            (int[]){ monitor, streams, initramfs, snapshot }, targets,
-            G_N_ELEMENTS(targets) - (snapshot < 0), &pid, NULL, NULL, NULL,
-            error)) {
+            (int[]){ monitor, streams, launch->initramfs }, targets,
+            G_N_ELEMENTS(targets), &pid, NULL, NULL, NULL, error)) {
         return false;
     }
-    child_adopt(pid);
+    child_adopt(pid, SIGKILL);
     return true;
 }
 
@@ -77,36 +83,85 @@ Emulator *emulator_start(const Machine *machine, const Share *share,
                          int initramfs, int snapshot, bool incoming,
                          GError **error)
 {
-    g_auto(GStrv) common = qemu_arguments(machine, share);
-    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-    Emulator *e = g_new(Emulator, 1);
-    g_auto(GStrv) argv = NULL;
+    const Launch launch = { machine, share, initramfs, incoming };
+    g_autoptr(Emulator) e = g_new(Emulator, 1);
+    auto_fd messages = -1;
 
     *e = (Emulator){ .monitor = -1,
                      .streams = -1,
                      .messages = -1,
+                     .lifeline = -1,
+                     .snapshot = snapshot,
+                     .in_domain = machine->uri != NULL,
                      .partial_line = g_string_new(NULL) };
-    g_strv_builder_addv(builder, (const char **)common);
-    if (incoming) {
-        /* Guest memory is mapped from the snapshot, and read only if used. */
-        g_strv_builder_add_many(builder, "-incoming", "defer", "-global",
-                                "migration.x-map-file=on", NULL);
-    }
-    argv = g_strv_builder_end(builder);
-    if (!spawn(e, argv, initramfs, snapshot, error)) {
-        emulator_free(e);
+    /* Messages that overflow their socket are lost, and so hold nothing up. */
+    if (!open_channel(SOCK_NONBLOCK, &e->messages, &messages, error) ||
+        !(e->in_domain ? virt_start : spawn)(e, &launch, messages, error)) {
         return NULL;
     }
-    return e;
+    return g_steal_pointer(&e);
+}
+
+/* It goes with a blank, for the next command to take. */
+static void send_fd(Emulator *e, int fd)
+{
+    union {
+        struct cmsghdr header;
+        char space[CMSG_SPACE(sizeof(fd))];
+    } control = { .header = { .cmsg_len = CMSG_LEN(sizeof(fd)),
+                              .cmsg_level = SOL_SOCKET,
+                              .cmsg_type = SCM_RIGHTS } };
+    const struct msghdr message = { .msg_iov = &(struct iovec){ " ", 1 },
+                                    .msg_iovlen = 1,
+                                    .msg_control = &control,
+                                    .msg_controllen = sizeof(control) };
+
+    memcpy(CMSG_DATA(&control.header), &fd, sizeof(fd));
+    sendmsg(e->monitor, &message, MSG_NOSIGNAL);
+}
+
+/* Make an emulator that libvirt has started behave as our child would. */
+static bool supervise(Emulator *e, GError **error)
+{
+    mode_t mask = umask(0);
+    g_autofree char *arguments =
+        g_strdup_printf("{\"umask\":%u,\"lifeline\":\"lifeline\"}", mask);
+    auto_fd theirs = -1;
+
+    umask(mask);
+    if (!open_channel(0, &e->lifeline, &theirs, error)) {
+        return false;
+    }
+    send_fd(e, theirs);
+    return emulator_call(e, "getfd", "{\"fdname\":\"lifeline\"}", NULL,
+                         error) &&
+           emulator_call(e, "vpmu-supervise", arguments, NULL, error);
+}
+
+static bool pass_snapshot(Emulator *e, GError **error)
+{
+    g_autoptr(JsonNode) result = NULL;
+
+    send_fd(e, e->snapshot);
+    if (!emulator_call(e, "add-fd", NULL, &result, error)) {
+        return false;
+    }
+    e->snapshot =
+        (int)json_object_get_int_member(json_node_get_object(result), "fd");
+    return true;
 }
 
 bool emulator_await(Emulator *e, GError **error)
 {
-    return emulator_call(e, "qmp_capabilities", NULL, NULL, error);
+    return (!e->in_domain || virt_await(e, error)) &&
+           emulator_call(e, "qmp_capabilities", NULL, NULL, error) &&
+           (!e->in_domain || supervise(e, error)) &&
+           (e->snapshot < 0 || pass_snapshot(e, error));
 }
 
 void emulator_free(Emulator *e)
 {
+    close_fd(&e->lifeline);
     child_end();
     close_fd(&e->monitor);
     close_fd(&e->streams);
@@ -131,6 +186,9 @@ static bool explain_death(Emulator *e, GError **error)
     int status = child_end();
     g_autofree char *messages = emulator_read_messages(e);
 
+    if (e->in_domain) {
+        return fail(error, "the domain was destroyed, or its emulator died");
+    }
     g_strdelimit(messages, "\n", ' ');
     /* It may have closed the monitor on its way out, and then met our kill. */
     if (WIFSIGNALED(status) && (WTERMSIG(status) != SIGKILL || !*messages)) {
@@ -160,7 +218,8 @@ static bool take_line(Emulator *e, const char *line, GError **error)
     }
     object = json_node_get_object(node);
     event = json_object_get_string_member_with_default(object, "event", "");
-    if (g_str_equal(event, "SHUTDOWN")) {
+    if (g_str_equal(event, "SHUTDOWN") ||
+        g_str_equal(event, "VPMU_GUEST_ENDED")) {
         take_string(&e->shutdown_reason, object, "reason");
     } else if (g_str_equal(event, "MIGRATION")) {
         take_string(&e->migration_status, object, "status");

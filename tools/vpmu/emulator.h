@@ -15,6 +15,9 @@ typedef struct Emulator {
     int monitor;
     int streams;
     int messages; /* QEMU's own stdout and stderr */
+    int snapshot; /* once it is ready, QEMU's number for that file */
+    bool in_domain;
+    int lifeline; /* an emulator in a domain quits when this is closed */
 
     /* What its events have said so far. */
     char *shutdown_reason;
@@ -25,9 +28,16 @@ typedef struct Emulator {
     JsonNode *reply;
 } Emulator;
 
+typedef struct Launch {
+    const Machine *machine;
+    const Share *share;
+    int initramfs;
+    bool incoming;
+} Launch;
+
 /*
  * Start QEMU, paused; with @incoming, ready to load a snapshot.  The file
- * @snapshot, unless it is -1, becomes QEMU_FD_SNAPSHOT.
+ * @snapshot, unless it is -1, must stay open until QEMU is ready.
  */
 Emulator *emulator_start(const Machine *machine, const Share *share,
                          int initramfs, int snapshot, bool incoming,

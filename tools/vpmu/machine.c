@@ -25,11 +25,11 @@
 
 static const struct {
     const PMUProfile *profile;
-    const char *cpu_model; /* TCG quietly leaves out what it lacks */
+    const char *cpu_model; /* by a name that libvirt knows too */
 } profiles[] = {
-    { &pmu_profile_skylake, "Skylake-Client-v4,check=off" },
-    { &pmu_profile_zen, "EPYC-Milan-v2,check=off" },
-    { &pmu_profile_k8, "qemu64,x2apic=on" },
+    { &pmu_profile_skylake, "Skylake-Client-noTSX-IBRS" },
+    { &pmu_profile_zen, "EPYC-Milan" },
+    { &pmu_profile_k8, "qemu64" },
 };
 
 /* Of the device's properties, these have options of their own or none. */
@@ -242,6 +242,7 @@ void machine_clear(Machine *machine)
     g_free(machine->kernel);
     g_free(machine->append);
     g_free(machine->properties);
+    g_free(machine->uri);
 }
 
 bool machine_needs_iommu(const Machine *machine)

@@ -24,6 +24,7 @@ typedef struct Machine {
     char *properties; /* of the device, each after a comma */
     bool detailed;
     bool lockstep;
+    char *uri; /* of the libvirt that is to start it, or NULL */
     /* These are for lockstep alone. */
     unsigned quantum;
     uint64_t seed;

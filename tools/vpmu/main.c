@@ -19,6 +19,8 @@ static const struct {
     { "run", run_main, "Run a command in a guest that has an exact PMU" },
     { "events", events_main, "List the events that the PMU counts" },
     { "doctor", doctor_main, "Say what this host lacks, and how to fix it" },
+    { "domain", domain_main, "Print a libvirt domain that has the PMU" },
+    { "stat", stat_main, "Show what a libvirt domain's vCPUs have retired" },
 };
 
 static void usage(FILE *out)

@@ -16,7 +16,7 @@ runner = declare_dependency(
     'boot.c', 'cache.c', 'compare.c', 'digest.c', 'emulator.c', 'guest.c',
     'initramfs.c', 'input.c', 'job.c', 'json.c', 'kernel.c', 'machine.c',
     'notices.c', 'qemu-args.c', 'report.c', 'run.c', 'share.c', 'signals.c',
-    'streams.c', 'terminal.c', 'util.c', pmu_core_sources,
+    'streams.c', 'terminal.c', 'util.c', 'virt.c', pmu_core_sources,
     include_directories: root_inc,
     dependencies: runner_dependencies,
   ),
@@ -26,4 +26,7 @@ vpmu = executable(
   'vpmu', 'doctor.c', 'events.c', 'main.c',
   c_args: '-DVPMU_VERSION="@0@"'.format(meson.project_version()),
   dependencies: runner,
+  export_dynamic: true,
 )
+
+subdir('libvirt')

@@ -30,19 +30,18 @@ const char *qemu_firmware(const Machine *machine)
     return g_intern_string(path);
 }
 
+/* What a libvirt domain has elements for. */
 static void add_board(GStrvBuilder *args, const Machine *machine)
 {
     g_autoptr(GDateTime) epoch =
         g_date_time_new_from_unix_utc(VPMU_GUEST_EPOCH);
     g_autofree char *date = g_date_time_format(epoch, "%FT%T");
 
-    add(args, "-machine",
-        "q35,smm=off,sata=off,smbus=off,i8042=off,hpet=off,vmport=off");
-    add(args, "-bios", "%s", qemu_firmware(machine));
-    /* An option ROM that patches Windows XP. */
-    add(args, "-global", "apic.vapic=off");
+    add(args, "-machine", QEMU_BOARD);
     add(args, "-accel", "tcg%s", machine->lockstep ? "" : ",thread=multi");
-    add(args, "-cpu", "%s", machine->cpu_model);
+    /* TCG quietly leaves out what it lacks. */
+    add(args, "-cpu", "%s,check=off," QEMU_CPU_FEATURE "=on",
+        machine->cpu_model);
     add(args, "-smp", "%u", machine->cpus);
     add(args, "-m", "%uM", (unsigned)(machine->memory / MiB));
     add(args, "-rtc", "base=%s,clock=vm", date);
@@ -51,9 +50,9 @@ static void add_board(GStrvBuilder *args, const Machine *machine)
     }
 }
 
-static void add_pmu(GStrvBuilder *args, const Machine *machine)
+char *qemu_pmu_device(const Machine *machine)
 {
-    g_autoptr(GString) device = g_string_new("vpmu");
+    GString *device = g_string_new(QEMU_PMU);
 
     g_string_append(device, machine->properties);
     if (machine->detailed) {
@@ -64,14 +63,17 @@ static void add_pmu(GStrvBuilder *args, const Machine *machine)
             device, ",lockstep=on,quantum=%u,seed=%" G_GUINT64_FORMAT "%s",
             machine->quantum, machine->seed, machine->pace ? ",pace=on" : "");
     }
-    add(args, "-device", "%s", device->str);
+    return g_string_free(device, false);
 }
 
-static void add_kernel(GStrvBuilder *args, const Machine *machine)
+static void add_kernel(GStrvBuilder *args, const Machine *machine,
+                       const char *directory)
 {
     g_autofree char *arguments = machine_kernel_arguments(machine);
     g_autofree char *kernel = absolute_path(machine->kernel);
-    g_autofree char *initramfs = fd_path(QEMU_FD_INITRAMFS);
+    g_autofree char *initramfs =
+        directory ? g_build_filename(directory, QEMU_INITRAMFS, NULL) :
+                    fd_path(QEMU_FD_INITRAMFS);
 
     g_strv_builder_add_many(args, "-kernel", kernel, "-initrd", initramfs,
                             "-append", arguments, NULL);
@@ -100,21 +102,59 @@ static void add_root(GStrvBuilder *args, const Share *share)
     add(args, "-device", "%s", text);
 }
 
-static void add_channels(GStrvBuilder *args)
+static void add_socket(GStrvBuilder *args, const char *id, int fd,
+                       const char *directory)
+{
+    g_autoptr(GString) escaped = g_string_new(directory);
+
+    g_string_replace(escaped, ",", ",,", 0);
+    if (directory) {
+        add(args, "-chardev", "socket,id=%s,path=%s/%s", id, escaped->str, id);
+    } else {
+        add(args, "-chardev", "socket,id=%s,fd=%d", id, fd);
+    }
+}
+
+static void add_channels(GStrvBuilder *args, const char *directory)
 {
     /* A ring is bounded, and never makes the guest wait for the host. */
     add(args, "-chardev", "ringbuf,id=" QEMU_CONSOLE_ID ",size=%d",
         QEMU_CONSOLE_SIZE);
     add(args, "-serial", "chardev:" QEMU_CONSOLE_ID);
-    add(args, "-chardev", "socket,id=monitor,fd=%d", QEMU_FD_MONITOR);
-    add(args, "-mon", "monitor,mode=control");
-    add(args, "-chardev", "socket,id=streams,fd=%d", QEMU_FD_STREAMS);
-    add(args, "-device", "vpmu-streams-pci,chardev=streams");
+    add_socket(args, QEMU_MONITOR, QEMU_FD_MONITOR, directory);
+    add(args, "-mon", QEMU_MONITOR ",mode=control");
+    add_socket(args, QEMU_STREAMS, QEMU_FD_STREAMS, directory);
+    add(args, "-device", "vpmu-streams-pci,chardev=" QEMU_STREAMS);
 }
 
 char *qemu_path(void)
 {
     return installed_path("qemu-system-x86_64");
+}
+
+void qemu_add_runner(GStrvBuilder *args, const Machine *machine,
+                     const Share *share, const char *directory)
+{
+    g_autofree char *pmu = qemu_pmu_device(machine);
+
+    /* Stay alive to be asked for the console and the tallies. */
+    add(args, "-action", "reboot=shutdown,shutdown=pause");
+    add(args, "-machine",
+        "smm=off,sata=off,smbus=off,i8042=off,hpet=off,vmport=off");
+    add(args, "-bios", "%s", qemu_firmware(machine));
+    /* An option ROM that patches Windows XP. */
+    add(args, "-global", "apic.vapic=off");
+    add(args, "-device", "%s", pmu);
+    add_kernel(args, machine, directory);
+    add_channels(args, directory);
+    add_root(args, share);
+}
+
+void qemu_add_incoming(GStrvBuilder *args)
+{
+    add(args, "-incoming", "defer");
+    /* Guest memory is mapped from the snapshot, and read only if used. */
+    add(args, "-global", "migration.x-map-file=on");
 }
 
 GStrv qemu_arguments(const Machine *machine, const Share *share)
@@ -127,13 +167,8 @@ GStrv qemu_arguments(const Machine *machine, const Share *share)
     add(args, "-sandbox",
         "on,obsolete=deny,elevateprivileges=deny,spawn=deny,"
         "resourcecontrol=deny");
-    /* Stay alive to be asked for the console and the tallies. */
-    add(args, "-action", "reboot=shutdown,shutdown=pause");
     add_board(args, machine);
-    add_pmu(args, machine);
-    add_kernel(args, machine);
-    add_channels(args);
-    add_root(args, share);
+    qemu_add_runner(args, machine, share, NULL);
     return g_strv_builder_end(args);
 }
 

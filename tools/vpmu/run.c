@@ -16,6 +16,7 @@
 #include "tools/vpmu/qemu-args.h"
 #include "tools/vpmu/report.h"
 #include "tools/vpmu/signals.h"
+#include "tools/vpmu/virt.h"
 
 #define MAX_TIMEOUT 1e9
 
@@ -25,6 +26,7 @@ typedef struct RunOptions {
     GStrv env;
     GStrv rwdirs;
     char *report;
+    char *connect;
     double timeout;
     gboolean tty, verify, no_cache, dry_run, verbose;
 } RunOptions;
@@ -36,6 +38,7 @@ static void run_options_clear(RunOptions *o)
     g_strfreev(o->env);
     g_strfreev(o->rwdirs);
     g_free(o->report);
+    g_free(o->connect);
 }
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(RunOptions, run_options_clear)
@@ -68,10 +71,12 @@ static bool parse_options(RunOptions *o, char **argv, GError **error)
           "Describe the run in JSON", "FILE" },
         { "verify", 0, 0, G_OPTION_ARG_NONE, &o->verify,
           "Run twice, and say where the runs differ", NULL },
+        { "connect", 0, 0, G_OPTION_ARG_FILENAME, &o->connect,
+          "Run in a transient domain of this libvirt", "URI" },
         { "no-cache", 0, 0, G_OPTION_ARG_NONE, &o->no_cache,
           "Neither use nor save a snapshot of the boot", NULL },
         { "dry-run", 0, 0, G_OPTION_ARG_NONE, &o->dry_run,
-          "Only print QEMU's command line", NULL },
+          "Only print QEMU's command line, or the domain's XML", NULL },
         { "verbose", 'v', 0, G_OPTION_ARG_NONE, &o->verbose,
           "Show that command line and the guest's console", NULL },
         { NULL },
@@ -150,6 +155,7 @@ static bool make_plan(Plan *plan, const RunOptions *o, GError **error)
         return false;
     }
     plan->machine.pace = o->tty;
+    plan->machine.uri = g_strdup(o->connect);
     plan->terminal = o->tty;
     plan->use_cache = !o->no_cache;
     plan->verbose = o->verbose;
@@ -231,6 +237,17 @@ static int execute(const RunOptions *o, const Plan *plan, GError **error)
     return verified ? outcome->status : STATUS_ERROR;
 }
 
+static char *describe(const Plan *plan, GError **error)
+{
+    g_auto(GStrv) arguments = NULL;
+
+    if (plan->machine.uri) {
+        return virt_describe(&plan->machine, &plan->share, error);
+    }
+    arguments = qemu_arguments(&plan->machine, &plan->share);
+    return shell_join(arguments);
+}
+
 int run_main(char **argv, GError **error)
 {
     g_auto(RunOptions) options = { 0 };
@@ -241,14 +258,21 @@ int run_main(char **argv, GError **error)
         return STATUS_ERROR;
     }
     if (options.dry_run || options.verbose) {
-        g_auto(GStrv) arguments = qemu_arguments(&plan.machine, &plan.share);
-        g_autofree char *line = shell_join(arguments);
+        g_autofree char *text = describe(&plan, error);
+        g_auto(GStrv) lines = NULL;
 
+        if (!text) {
+            return STATUS_ERROR;
+        }
         if (options.dry_run) {
-            puts(line);
+            puts(text);
             return 0;
         }
-        notice("%s", line);
+        lines = options.connect ? g_strsplit(text, "\n", 0) :
+                                  g_strdupv(STRV(text));
+        for (char **line = lines; *line; line++) {
+            notice("%s", *line);
+        }
     }
     return execute(&options, &plan, error);
 }

@@ -23,10 +23,12 @@
 #define GRACE_TICKS 100
 
 static volatile sig_atomic_t child;
+static volatile sig_atomic_t child_signal;
 static volatile sig_atomic_t ticks;
 
-void child_adopt(pid_t pid)
+void child_adopt(pid_t pid, int number)
 {
+    child_signal = number;
     child = pid;
 }
 
@@ -39,7 +41,7 @@ int child_end(void)
     sigfillset(&all);
     sigprocmask(SIG_BLOCK, &all, &previous);
     if (child) {
-        kill(child, SIGKILL);
+        kill(child, child_signal);
         waitpid(child, &status, 0);
         child = 0;
     }

@@ -18,8 +18,9 @@
 void signals_init(double timeout);
 bool timed_out(void);
 
-/* Name the one child that must not outlive us; or kill and reap it. */
-void child_adopt(pid_t pid);
+/* Name the one child that must not outlive us, and the signal that ends it. */
+void child_adopt(pid_t pid, int number);
+/* End it and reap it. */
 int child_end(void);
 
 /*
