@@ -13,7 +13,8 @@ endforeach
 
 guest_programs = []
 foreach name, sources : {'count': ['count-cases.S'], 'generic': [], 'model': [],
-                         'racy': [], 'rdpmc': [], 'smp': [], 'threads': []}
+                         'racy': [], 'rdpmc': [], 'smp': [], 'threads': [],
+                         'endure': []}
   guest_programs += executable(
     name, name + '.c', 'guest.c', sources,
     include_directories: root_inc,

@@ -104,3 +104,13 @@ test('cgroup-long',
      executable('cgroup-long', 'cgroup-kernel.c', c_args: '-DLONG',
                 dependencies: harness),
      suite: 'long', timeout: 0)
+
+hypervisor = declare_dependency(
+  dependencies: [harness, libvirt, libvirt_qemu],
+  link_with: static_library('hypervisor', 'hypervisor.c',
+                            dependencies: [harness, libvirt]),
+)
+test('libvirt',
+     executable('libvirt', 'libvirt-life.c', 'libvirt-run.c', 'libvirt-xml.c',
+                dependencies: hypervisor),
+     suite: 'system', timeout: 0)

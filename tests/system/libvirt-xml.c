@@ -1,0 +1,126 @@
+/*
+ * What "vpmu domain" prints
+ *
+ * SPDX-License-Identifier: GPL-2.0-or-later
+ */
+
+#include "tests/system/harness.h"
+
+#define OWN                                                                 \
+    "<!-- mine -->\n"                                                       \
+    "<domain type=\"qemu\">\n"                                              \
+    "  <name>caf\u00e9</name>\n"                                            \
+    "  <description>  a &amp; b\n</description>\n"                          \
+    "  <memory>262144</memory>\n\n"                                         \
+    "  <os><type arch=\"x86_64\">hvm</type></os>\n"                         \
+    "  <features>\n"                                                        \
+    "    <acpi/>\n"                                                         \
+    "  </features>\n"                                                       \
+    "  <devices>\n"                                                         \
+    "    <emulator>/usr/bin/qemu-system-x86_64</emulator>\n"                \
+    "    <interface type=\"user\"><alias name=\"ua-n\"/></interface>\n"     \
+    "  </devices>\n"                                                        \
+    "</domain>\n"
+
+#define SHELL_FUNCTIONS                                     \
+    "get() { xmllint --xpath \"string($1)\" out; }\n"       \
+    "valid() {\n"                                           \
+    "    vpmu domain \"$@\" >out\n"                         \
+    "    virt-xml-validate out domain &>log || cat log\n"   \
+    "}\n"
+
+Test(xml, every_kind_of_machine_validates)
+{
+    g_autoptr(Run) run = host_shell(
+        SHELL_FUNCTIONS
+        "truncate -s 1M raw; qemu-img create -qf qcow2 a.QCOW2 1M\n"
+        "valid --cpus 272 --pmu zen,counters=4 --timing detailed --seed 7\n"
+        "get '//*[starts-with(@value, \"vpmu\")]/@value'\n"
+        "valid --cpus 272 --mode parallel --disk raw; get //disk/driver/@type\n"
+        "valid --kernel none --disk a.QCOW2; get //disk/driver/@type");
+
+    assert_prints(run, "vpmu,counters=4,timing=detailed,lockstep=on,"
+                       "quantum=10000,seed=7,pace=on\nraw\nqcow2\n");
+}
+
+Test(xml, text_stays_text)
+{
+    g_autoptr(Run) run = host_shell(
+        SHELL_FUNCTIONS
+        "t='<a b=\"&amp;\u00e9%s'; touch \"$t\"\n"
+        "valid --name \"$t\" --disk \"$t\" --append \"$t\"\n"
+        "get //name; basename \"$(get //source/@file)\"\n"
+        "get //cmdline | grep -o '<.*'");
+
+    assert_prints(run, "<a b=\"&amp;\u00e9%s\n<a b=\"&amp;\u00e9%s\n"
+                       "<a b=\"&amp;\u00e9%s\n");
+}
+
+Test(xml, a_users_own_gains_two_lines_however_it_was_saved)
+{
+    g_autoptr(Run) run = NULL;
+
+    scratch_write("own", OWN);
+    run = host_shell(
+        SHELL_FUNCTIONS
+        "valid --from own; diff own out | grep '^[<>]' | sed \"s|$BUILD||\"\n"
+        "sed 's/$/\\r/; 1s/^/\\xef\\xbb\\xbf/' own | vpmu domain --from - |\n"
+        "    cmp out\n"
+        "iconv -f utf-8 -t utf-16 own | vpmu domain --from - | cmp out\n"
+        "vpmu domain --from out | cmp out");
+    assert_prints(run, ">     <pmu state=\"on\"/>\n"
+                       "<     <emulator>/usr/bin/qemu-system-x86_64</emulator>\n"
+                       ">     <emulator>/qemu-system-x86_64</emulator>\n");
+}
+
+Test(xml, options_shape_the_pmu_of_a_users_own)
+{
+    g_autoptr(Run) run = NULL;
+
+    scratch_write("own", OWN);
+    run = host_shell(
+        SHELL_FUNCTIONS
+        "q='xmlns:q=\"http://libvirt.org/schemas/domain/qemu/1.0\"'\n"
+        "sed -i \"s|type=.qemu.>|type='kvm'><cpu mode='host-passthrough'/>|\n"
+        "    s|</domain>|<q:commandline $q><q:env name='A'/></q:commandline>&|"
+        "\" own\n"
+        "valid --from own --mode lockstep --pmu zen 2>err; cut -d: -f3 err\n"
+        "get /domain/@type; get //cpu/model; cp out own\n"
+        "valid --from own --seed 5 2>err; grep -o '\"vpmu,.*\"' out");
+    assert_prints(run, " its clock follows the host's\n its UUID is random\n"
+                       " it has a network interface\nqemu\nEPYC-Milan\n"
+                       "\"vpmu,lockstep=on,quantum=10000,seed=5,pace=on\"\n");
+}
+
+Test(xml, refusals_name_the_cause)
+{
+    static const char *const cases[][2] = {
+        { "--from missing", "cannot open 'missing': No such file" },
+        { "--from .", "cannot read '.'" },
+        { "--from /dev/zero", "cannot read '/dev/zero'" },
+        { "--from <(head -n9 own)", "line 10: Premature end" },
+        { "--from <(echo '<pool/>')", "holds <pool>, not" },
+        { "--from <(sed s/x86_64/s390x/ own)", "not an x86 domain" },
+        { "--from <(sed s/qemu/kvm/ own)", "is a KVM domain: give --mode" },
+        { "--from <(sed s/qemu/xen/ own)", "of type 'xen'" },
+        { "--from own --cpus 2", "--from changes only the PMU" },
+        { "--name a/b", "--name must be one line" },
+        { "--name $'\\xff'", "XML holds only UTF-8" },
+        { "--disk .", "cannot read '.': Is a directory" },
+        { "--disk disguised", "begins like a qcow2 image" },
+        { "--kernel none", "--kernel none needs --disk" },
+        { "--kernel missing", "cannot read 'missing'" },
+        { ">/dev/full", "cannot write the XML" },
+    };
+
+    scratch_write("own", OWN);
+    scratch_write("disguised", "QFI\xfb");
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autofree char *line = g_strconcat("vpmu domain ", cases[i][0], NULL);
+        g_autoptr(Run) run = host_shell(line);
+
+        assert_status(run, 125);
+        assert_contains(run->err, cases[i][1]);
+        cr_assert_str_empty(run->out);
+    }
+}
