@@ -234,7 +234,9 @@ static void *lockstep_thread(void *arg)
     tcg_register_thread();
 
     bql_lock();
-    ls.thread_id = first->thread_id = qemu_get_thread_id();
+    /* libvirt takes any other ID for a vCPU's own, and fails a hotplug. */
+    ls.thread_id = ls.max_cpus > 1 ? getpid() : qemu_get_thread_id();
+    first->thread_id = ls.thread_id;
     qemu_guest_random_seed_thread_part2(first->random_seed);
     cpu_thread_signal_created(first);
 

@@ -9,6 +9,7 @@
 #include "hw/i386/apic.h"
 #include "hw/pmu/core/amd.h"
 #include "hw/pmu/vpmu.h"
+#include "hw/qdev-properties.h"
 #include "migration/vmstate.h"
 #include "qapi/error.h"
 #include "qemu/error-report.h"
@@ -281,6 +282,11 @@ bool vpmu_cpu_check(CPUState *cs, Error **errp)
             error_setg(errp, "vpmu needs %s",
                        accel ? "an Intel or AMD CPU model" :
                                "the TCG accelerator");
+            return false;
+        }
+        if (!cpu->enable_pmu && qdev_find_global_prop(OBJECT(cpu), "pmu")) {
+            error_setg(errp, "the CPU's pmu=off contradicts -device vpmu; "
+                             "remove one");
             return false;
         }
         cpu->enable_pmu = true;

@@ -164,9 +164,9 @@ GString *domain_xml(const char *options, const char *job)
 
     /* Linux unpacks one archive after another. */
     xml = g_string_new(
-        job ? user_output("{ cat $LIB/guest/shell.cpio\n"
+        job ? user_output("(cat $LIB/guest/shell.cpio\n"
                           "  cd $LIB; echo endure | cpio --quiet -o -H newc\n"
-                          "} >initrd\n"
+                          ") >initrd\n"
                           "vpmu domain --memory 160M --initrd initrd %s "
                           "--append %s",
                           options, quoted) :

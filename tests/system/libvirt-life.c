@@ -166,6 +166,15 @@ Test(life, another_pmu_refuses_a_saved_state)
     assert_virt(virDomainRestore(hypervisor, state_path()) == 0);
 }
 
+Test(life, the_device_does_not_overrule_state_off)
+{
+    g_autoptr(GString) xml = domain_xml("", NULL);
+
+    edit(xml, "<pmu state=\"on\"", "<pmu state=\"off\"");
+    cr_assert_not(virDomainCreateXML(hypervisor_start(), xml->str, 0));
+    assert_contains(virGetLastErrorMessage(), "pmu=off contradicts");
+}
+
 /* As virt-install would make it, but for SPICE, and for the two lines. */
 static const char ordinary[] =
     "<domain type='qemu'><name>plain</name><memory unit='MiB'>160</memory>"
@@ -206,7 +215,7 @@ Test(life, an_ordinary_domain_needs_only_the_emulator_and_the_feature)
                                    console_await(domain, ",100.00"),
                                    G_REGEX_MULTILINE, 0));
     cr_assert_str_eq(
-        user_output("grep Seccomp: /proc/$(cat ~/libvirt/qemu/run/*.pid)/status"),
+        user_output("grep Seccomp: /proc/$(cat ~/libvirt/qemu/run/plain.pid)/status"),
         "Seccomp:\t2\n");
     assert_virt(virDomainDestroy(domain) == 0);
 

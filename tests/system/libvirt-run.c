@@ -7,7 +7,7 @@
 #include "tests/system/hypervisor.h"
 
 #define NOTHING_LEFT \
-    "test -z \"$(find ~ -name 'vpmu-*'; pgrep -f \"^$LIB/qemu\")\"\n"
+    "test -z \"$(find ~ -name initramfs; pgrep -f \"^$LIB/qemu\")\"\n"
 
 Test(connect, a_run_is_the_same_in_every_count)
 {
@@ -53,7 +53,7 @@ Test(connect, the_domain_goes_however_the_run_ends)
         "grep -c msr-writes ~/report\n" NOTHING_LEFT
         "start qemu:///embed; disown; kill -KILL $!\n"
         "until " NOTHING_LEFT "do sleep .1; done\n"
-        "start qemu:///embed; disown; kill -KILL $! $(pgrep -P $!)\n"
+        "start qemu:///embed; disown; kill -KILL $! $(pgrep -s $(pgrep -P $!))\n"
         "while pgrep -f \"^$LIB/qemu\" >/dev/null; do sleep .1; done");
 
     assert_status(run, 0);

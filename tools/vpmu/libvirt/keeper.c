@@ -2,18 +2,19 @@
  * The keeper: a process that holds the transient domain of one run
  *
  * It is a process of its own so that the domain goes however the runner ends,
- * even under the embedded driver, which has no daemon to notice.
+ * even under the embedded driver, which has no daemon to notice.  It leaves the
+ * calls to libvirt to a child, and cleans up after that.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
 
 #include <fcntl.h>
 #include <ftw.h>
-#include <semaphore.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/un.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "tools/vpmu/libvirt/connection.h"
@@ -218,32 +219,6 @@ static int remove_one(const char *path, const struct stat *status, int type,
     return 0;
 }
 
-static void remove_tree(const char *directory)
-{
-    nftw(directory, remove_one, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
-}
-
-typedef struct Watch {
-    const char *directory;
-    sem_t ended;
-} Watch;
-
-/* The runner waits for us, so we must not wait for libvirt for ever. */
-static void *watch_runner(void *data)
-{
-    Watch *watch = data;
-    sigset_t end;
-    int number;
-
-    sigemptyset(&end);
-    sigaddset(&end, KEEPER_END);
-    sigwait(&end, &number);
-    sem_post(&watch->ended);
-    sleep(GRACE_SECONDS);
-    remove_tree(watch->directory);
-    _exit(STATUS_ERROR);
-}
-
 /* The standard streams are the command's, and libvirt would log to them. */
 static void leave_streams(void)
 {
@@ -259,13 +234,55 @@ static void answer(const Keeper *keeper, const char *text)
     send(keeper->messages, text, strlen(text), MSG_NOSIGNAL);
 }
 
+static _Noreturn void hold_domain(const Keeper *keeper, const char *directory)
+{
+    GError *error = NULL;
+    virDomain *domain;
+    sigset_t end;
+
+    prctl(PR_SET_PDEATHSIG, KEEPER_END);
+    domain = create(keeper, directory, &error);
+    answer(keeper, domain ? KEEPER_READY : error->message);
+    if (domain) {
+        sigemptyset(&end);
+        sigaddset(&end, KEEPER_END);
+        TEMP_FAILURE_RETRY(sigwaitinfo(&end, NULL));
+        virDomainDestroy(domain);
+    }
+    _exit(0);
+}
+
+/* The runner waits for us, so we must not wait for libvirt for ever. */
+static void outlast(pid_t holder)
+{
+    sigset_t signals;
+
+    sigemptyset(&signals);
+    sigaddset(&signals, KEEPER_END);
+    sigaddset(&signals, SIGALRM);
+    sigaddset(&signals, SIGCHLD);
+    for (;;) {
+        int number = sigwaitinfo(&signals, NULL);
+
+        if (number == KEEPER_END) {
+            kill(holder, KEEPER_END);
+            alarm(GRACE_SECONDS);
+        } else if (number == SIGALRM) {
+            kill(holder, SIGKILL);
+        }
+        for (pid_t child; (child = waitpid(-1, NULL, WNOHANG)) > 0;) {
+            if (child == holder) {
+                return;
+            }
+        }
+    }
+}
+
 void keeper_run(const Keeper *keeper)
 {
-    /* The watching thread lasts until the process ends. */
-    static Watch watch;
-    char *directory = directory_template();
+    g_autofree char *directory = directory_template();
     g_autoptr(GError) error = NULL;
-    g_autoptr(virDomain) domain = NULL;
+    pid_t holder;
 
     leave_streams();
     if (!g_mkdtemp(directory)) {
@@ -273,22 +290,19 @@ void keeper_run(const Keeper *keeper)
         answer(keeper, error->message);
         return;
     }
-    watch.directory = directory;
-    sem_init(&watch.ended, false, 0);
-    g_thread_unref(g_thread_new("watch", watch_runner, &watch));
-
     /*
-     * libvirt orphans the emulator, and later waits for it to vanish.  In a
-     * container, PID 1 may never reap it.
+     * The embedded driver orphans its emulators, and later waits for them to
+     * vanish.  In a container, PID 1 may never reap them.
      */
     prctl(PR_SET_CHILD_SUBREAPER, true);
-    domain = create(keeper, directory, &error);
-    signal(SIGCHLD, SIG_IGN);
-
-    answer(keeper, domain ? KEEPER_READY : error->message);
-    if (domain) {
-        TEMP_FAILURE_RETRY(sem_wait(&watch.ended));
-        virDomainDestroy(domain);
+    holder = fork();
+    if (holder == 0) {
+        hold_domain(keeper, directory);
+    } else if (holder > 0) {
+        outlast(holder);
+    } else {
+        fail_errno(&error, "cannot start a process");
+        answer(keeper, error->message);
     }
-    remove_tree(directory);
+    nftw(directory, remove_one, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
 }

@@ -12,3 +12,10 @@ vpmu_libvirt = shared_module(
   dependencies: [glib, json_glib, libvirt, libvirt_qemu, dependency('threads'),
                  dependency('libxml-2.0', include_type: 'system')],
 )
+
+foreach name : ['daemon', 'emulator']
+  custom_target('place-apparmor-' + name, input: 'apparmor' / name,
+                output: name + '.stamp', build_by_default: true, capture: true,
+                command: ['install', '-Dm644', '@INPUT@',
+                          meson.project_build_root() / 'share/apparmor' / name])
+endforeach
