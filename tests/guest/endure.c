@@ -1,9 +1,9 @@
 /*
  * Usage: endure [ROUNDS]
  *
- * Run equal rounds while the host disturbs the machine, and check that a counter
- * makes each the same.  Without ROUNDS, go on until a second vCPU is plugged in,
- * and then finish on that.
+ * Run equal rounds while the host disturbs the machine, and check that a
+ * counter makes each the same.  Without ROUNDS, go on until a second vCPU is
+ * plugged in, and then finish on that.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

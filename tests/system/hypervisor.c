@@ -130,7 +130,8 @@ virConnect *hypervisor_start(void)
     cr_assert_lt(daemons, MAX_DAEMONS);
     configure(daemons);
     g_subprocess_launcher_set_cwd(launcher, "/");
-    g_subprocess_launcher_set_child_setup(launcher, become_guardian, NULL, NULL);
+    g_subprocess_launcher_set_child_setup(launcher, become_guardian, NULL,
+                                          NULL);
     guardian =
         g_subprocess_launcher_spawn(launcher, NULL, "bash", "-c", script, NULL);
     cr_assert(guardian);
@@ -180,7 +181,8 @@ virDomain *domain_start(virConnect *hypervisor, const GString *xml)
     virDomain *domain;
 
     user_output(": >console");
-    domain = virDomainCreateXML(hypervisor, xml->str, VIR_DOMAIN_START_VALIDATE);
+    domain =
+        virDomainCreateXML(hypervisor, xml->str, VIR_DOMAIN_START_VALIDATE);
     assert_virt(domain);
     return domain;
 }

@@ -2,8 +2,9 @@
  * libvirt's own daemon, for a Criterion test
  *
  * Daemons, emulators and scripts run as an unprivileged user: the test's, or
- * nobody if that is root.  They use a copy of the build, which that user can reach,
- * and private XDG directories.  All of them end with the test, or with their time.
+ * nobody if that is root.  They use a copy of the build, which that user can
+ * reach, and private XDG directories.  All of them end with the test, or with
+ * their time.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

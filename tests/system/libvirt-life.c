@@ -11,10 +11,11 @@
 #define PERIOD 1000003
 
 /* Each sample reads the counter, so a lost one would show as a longer step. */
-#define RECORD(arguments)                                                   \
-    "perf record -q --per-thread -e instructions:uS -c " G_STRINGIFY(PERIOD) \
-    " /endure " arguments " && perf script -F period | uniq -c && "         \
-    "md5sum perf.data && cat /proc/uptime /proc/interrupts"
+#define RECORD(arguments)                                             \
+    "perf record -q --per-thread -e instructions:uS -c " G_STRINGIFY( \
+        PERIOD) " /endure " arguments                                 \
+                " && perf script -F period | uniq -c && "             \
+                "md5sum perf.data && cat /proc/uptime /proc/interrupts"
 
 /* More than the boot and perf's own start retire in user mode. */
 #define INTO_THE_RECORD 100000000
@@ -37,7 +38,8 @@ static void assert_nothing_lost(const char *console)
 
 static const char *state_path(void)
 {
-    g_autofree char *path = g_build_filename(scratch_directory(), "state", NULL);
+    g_autofree char *path =
+        g_build_filename(scratch_directory(), "state", NULL);
 
     return g_intern_string(path);
 }
@@ -55,7 +57,8 @@ static void save_and_restore(virDomain *domain)
     int64_t before = domain_query(domain, USER_INSTRUCTIONS);
 
     assert_virt(virDomainSave(domain, state_path()) == 0);
-    assert_virt(virDomainRestore(virDomainGetConnect(domain), state_path()) == 0);
+    assert_virt(virDomainRestore(virDomainGetConnect(domain), state_path()) ==
+                0);
     cr_assert_eq(domain_query(domain, USER_INSTRUCTIONS), before);
 }
 
@@ -99,7 +102,8 @@ static GString *xml_with_disk(const char *options, const char *job)
 Test(life, lockstep_runs_identically_through_suspend_save_and_revert)
 {
     virConnect *hypervisor = hypervisor_start();
-    g_autoptr(GString) xml = xml_with_disk("--cpus 2", "taskset 1 " RECORD("3000"));
+    g_autoptr(GString) xml =
+        xml_with_disk("--cpus 2", "taskset 1 " RECORD("3000"));
     const char *calm = domain_finish(domain_start(hypervisor, xml));
 
     assert_nothing_lost(calm);
@@ -113,9 +117,8 @@ static virDomain *migrate(virDomain *domain, virConnect *destination)
     virTypedParameter parameter = { .field = VIR_MIGRATE_PARAM_URI,
                                     .type = VIR_TYPED_PARAM_STRING,
                                     .value.s = uri };
-    virDomain *moved =
-        virDomainMigrate3(domain, destination, &parameter, 1,
-                          VIR_MIGRATE_LIVE | VIR_MIGRATE_UNSAFE);
+    virDomain *moved = virDomainMigrate3(domain, destination, &parameter, 1,
+                                         VIR_MIGRATE_LIVE | VIR_MIGRATE_UNSAFE);
 
     assert_virt(moved);
     cr_assert_neq(virDomainIsActive(domain), 1);
@@ -160,9 +163,11 @@ Test(life, another_pmu_refuses_a_saved_state)
     virConnect *hypervisor = hypervisor_start();
     g_autoptr(GString) xml = domain_xml("--pmu skylake,counters=4", "sleep 1d");
 
-    assert_virt(virDomainSave(domain_start(hypervisor, xml), state_path()) == 0);
-    assert_contains(refusal(hypervisor, "sed -i '0,/counters=4/s//counters=6/' $state"),
-                    "saved with skylake,counters=4,");
+    assert_virt(virDomainSave(domain_start(hypervisor, xml), state_path()) ==
+                0);
+    assert_contains(
+        refusal(hypervisor, "sed -i '0,/counters=4/s//counters=6/' $state"),
+        "saved with skylake,counters=4,");
     assert_virt(virDomainRestore(hypervisor, state_path()) == 0);
 }
 
@@ -199,9 +204,9 @@ static const char ordinary[] =
 
 static virDomain *start_ordinary(virConnect *hypervisor, const char *settings)
 {
-    g_autoptr(GString) xml = g_string_new(user_output(
-        "qemu-img create -qf qcow2 disk.qcow2 8M; %s; echo \"%s\"", settings,
-        ordinary));
+    g_autoptr(GString) xml = g_string_new(
+        user_output("qemu-img create -qf qcow2 disk.qcow2 8M; %s; echo \"%s\"",
+                    settings, ordinary));
 
     return domain_start(hypervisor, xml);
 }
@@ -215,7 +220,8 @@ Test(life, an_ordinary_domain_needs_only_the_emulator_and_the_feature)
                                    console_await(domain, ",100.00"),
                                    G_REGEX_MULTILINE, 0));
     cr_assert_str_eq(
-        user_output("grep Seccomp: /proc/$(cat ~/libvirt/qemu/run/plain.pid)/status"),
+        user_output(
+            "grep Seccomp: /proc/$(cat ~/libvirt/qemu/run/plain.pid)/status"),
         "Seccomp:\t2\n");
     assert_virt(virDomainDestroy(domain) == 0);
 
@@ -243,10 +249,11 @@ Test(life, stat_shows_the_tallies_and_a_reboot_resets_them)
         "in the last 0.000000 s:\nvCPU instructions:u pmis\n"
         " 0 0 0\n 1 0 0\n all 0 0\n",
         user[0], user[1], user[0] + user[1]);
-    cr_assert_str_eq(user_output("vpmu stat --connect $URI vpmu -I .01 --count 2"
-                                 " -e instructions:u,pmis | tr -s ' ' |"
-                                 " sed 's/^At.*time, //'"),
-                     expected);
+    cr_assert_str_eq(
+        user_output("vpmu stat --connect $URI vpmu -I .01 --count 2"
+                    " -e instructions:u,pmis | tr -s ' ' |"
+                    " sed 's/^At.*time, //'"),
+        expected);
     cr_assert_eq(g_ascii_strtoll(user_output("vpmu stat -c $URI --json 1 | jq "
                                              "'.cpus[1].user.instructions'"),
                                  NULL, 10),

@@ -6,27 +6,27 @@
 
 #include "tests/system/harness.h"
 
-#define OWN                                                                 \
-    "<!-- mine -->\n"                                                       \
-    "<domain type=\"qemu\">\n"                                              \
-    "  <name>caf\u00e9</name>\n"                                            \
-    "  <description>  a &amp; b\n</description>\n"                          \
-    "  <memory>262144</memory>\n\n"                                         \
-    "  <os><type arch=\"x86_64\">hvm</type></os>\n"                         \
-    "  <features>\n"                                                        \
-    "    <acpi/>\n"                                                         \
-    "  </features>\n"                                                       \
-    "  <devices>\n"                                                         \
-    "    <emulator>/usr/bin/qemu-system-x86_64</emulator>\n"                \
-    "    <interface type=\"user\"><alias name=\"ua-n\"/></interface>\n"     \
-    "  </devices>\n"                                                        \
+#define OWN                                                             \
+    "<!-- mine -->\n"                                                   \
+    "<domain type=\"qemu\">\n"                                          \
+    "  <name>caf\u00e9</name>\n"                                        \
+    "  <description>  a &amp; b\n</description>\n"                      \
+    "  <memory>262144</memory>\n\n"                                     \
+    "  <os><type arch=\"x86_64\">hvm</type></os>\n"                     \
+    "  <features>\n"                                                    \
+    "    <acpi/>\n"                                                     \
+    "  </features>\n"                                                   \
+    "  <devices>\n"                                                     \
+    "    <emulator>/usr/bin/qemu-system-x86_64</emulator>\n"            \
+    "    <interface type=\"user\"><alias name=\"ua-n\"/></interface>\n" \
+    "  </devices>\n"                                                    \
     "</domain>\n"
 
-#define SHELL_FUNCTIONS                                     \
-    "get() { xmllint --xpath \"string($1)\" out; }\n"       \
-    "valid() {\n"                                           \
-    "    vpmu domain \"$@\" >out\n"                         \
-    "    virt-xml-validate out domain &>log || cat log\n"   \
+#define SHELL_FUNCTIONS                                   \
+    "get() { xmllint --xpath \"string($1)\" out; }\n"     \
+    "valid() {\n"                                         \
+    "    vpmu domain \"$@\" >out\n"                       \
+    "    virt-xml-validate out domain &>log || cat log\n" \
     "}\n"
 
 Test(xml, every_kind_of_machine_validates)
@@ -35,7 +35,7 @@ Test(xml, every_kind_of_machine_validates)
         SHELL_FUNCTIONS
         "truncate -s 1M raw; qemu-img create -qf qcow2 a.QCOW2 1M\n"
         "valid --cpus 272 --pmu zen,counters=4 --timing detailed --seed 7\n"
-        "get '//*[starts-with(@value, \"vpmu\")]/@value'\n"
+        "get '//node()[starts-with(@value, \"vpmu\")]/@value'\n"
         "valid --cpus 272 --mode parallel --disk raw; get //disk/driver/@type\n"
         "valid --kernel none --disk a.QCOW2; get //disk/driver/@type");
 
@@ -46,11 +46,10 @@ Test(xml, every_kind_of_machine_validates)
 Test(xml, text_stays_text)
 {
     g_autoptr(Run) run = host_shell(
-        SHELL_FUNCTIONS
-        "t='<a b=\"&amp;\u00e9%s'; touch \"$t\"\n"
-        "valid --name \"$t\" --disk \"$t\" --append \"$t\"\n"
-        "get //name; basename \"$(get //source/@file)\"\n"
-        "get //cmdline | grep -o '<.*'");
+        SHELL_FUNCTIONS "t='<a b=\"&amp;\u00e9%s'; touch \"$t\"\n"
+                        "valid --name \"$t\" --disk \"$t\" --append \"$t\"\n"
+                        "get //name; basename \"$(get //source/@file)\"\n"
+                        "get //cmdline | grep -o '<.*'");
 
     assert_prints(run, "<a b=\"&amp;\u00e9%s\n<a b=\"&amp;\u00e9%s\n"
                        "<a b=\"&amp;\u00e9%s\n");
@@ -68,9 +67,10 @@ Test(xml, a_users_own_gains_two_lines_however_it_was_saved)
         "    cmp out\n"
         "iconv -f utf-8 -t utf-16 own | vpmu domain --from - | cmp out\n"
         "vpmu domain --from out | cmp out");
-    assert_prints(run, ">     <pmu state=\"on\"/>\n"
-                       "<     <emulator>/usr/bin/qemu-system-x86_64</emulator>\n"
-                       ">     <emulator>/qemu-system-x86_64</emulator>\n");
+    assert_prints(run,
+                  ">     <pmu state=\"on\"/>\n"
+                  "<     <emulator>/usr/bin/qemu-system-x86_64</emulator>\n"
+                  ">     <emulator>/qemu-system-x86_64</emulator>\n");
 }
 
 Test(xml, options_shape_the_pmu_of_a_users_own)

@@ -268,8 +268,8 @@ int run_main(char **argv, GError **error)
             puts(text);
             return 0;
         }
-        lines = options.connect ? g_strsplit(text, "\n", 0) :
-                                  g_strdupv(STRV(text));
+        lines =
+            options.connect ? g_strsplit(text, "\n", 0) : g_strdupv(STRV(text));
         for (char **line = lines; *line; line++) {
             notice("%s", *line);
         }

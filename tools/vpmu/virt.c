@@ -83,8 +83,9 @@ bool virt_start(Emulator *e, const Launch *launch, int messages, GError **error)
     sigprocmask(SIG_BLOCK, &all, &previous);
     pid = fork();
     if (pid == 0) {
-        become_keeper(
-            module, &(Keeper){ launch, e->monitor, e->streams, messages }, self);
+        become_keeper(module,
+                      &(Keeper){ launch, e->monitor, e->streams, messages },
+                      self);
     } else if (pid > 0) {
         child_adopt(pid, KEEPER_END);
     }

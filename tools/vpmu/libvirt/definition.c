@@ -9,7 +9,7 @@
 #include "tools/vpmu/qemu-args.h"
 
 /* The value of a -device that is ours. */
-#define PMU_ARGUMENT                                           \
+#define PMU_ARGUMENT                                              \
     "qemu:arg[starts-with(concat(@value, ','), '" QEMU_PMU ",')]" \
     "[preceding-sibling::qemu:arg[1]/@value = '-device']"
 

@@ -1,8 +1,8 @@
 /*
  * A machine as the definition of a libvirt domain
  *
- * The counterpart of qemu-args.c, whose arguments it carries where libvirt has no
- * element to say the same.
+ * The counterpart of qemu-args.c, whose arguments it carries where libvirt has
+ * no element to say the same.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

@@ -15,6 +15,7 @@
 #define NO_KERNEL    "none"
 #define SHELL_ROOT   "guest/shell.cpio"
 #define QCOW2_MAGIC  "QFI\xfb"
+#define MAGIC_SIZE   4
 
 typedef struct DomainOptions {
     MachineOptions machine;
@@ -74,12 +75,12 @@ static void add_uuid(xmlNode *domain, const char *name)
 }
 
 /* The absolute path of a file that can be read, and its first bytes. */
-static char *locate(const char *path, char start[4], GError **error)
+static char *locate(const char *path, char start[MAGIC_SIZE], GError **error)
 {
     auto_fd fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     char *absolute = NULL;
 
-    if (fd >= 0 && pread(fd, start ?: (char[4]){ 0 }, 4, 0) >= 0) {
+    if (fd >= 0 && pread(fd, start, MAGIC_SIZE, 0) >= 0) {
         absolute = realpath(path, NULL);
     }
     if (!absolute) {
@@ -96,7 +97,7 @@ static bool add_disk(xmlNode *devices, const char *image, GError **error)
 {
     g_autofree char *lower = g_ascii_strdown(image, -1);
     bool qcow2 = g_str_has_suffix(lower, ".qcow2");
-    char start[4] = { 0 };
+    char start[MAGIC_SIZE] = { 0 };
     g_autofree char *path = locate(image, start, error);
     bool device;
     xmlNode *disk;
@@ -123,7 +124,8 @@ static bool add_image(xmlNode *domain, char *element, char *image, bool own,
                       GError **error)
 {
     g_autofree char *option = g_strconcat("-", element, NULL);
-    g_autofree char *path = locate(image, NULL, error);
+    char start[MAGIC_SIZE];
+    g_autofree char *path = locate(image, start, error);
 
     if (!path) {
         return false;

@@ -24,7 +24,7 @@
 /* With no root, this gets one that lasts as long as the run. */
 #define PRIVATE_URI "qemu:///embed"
 
-/* How long libvirt may take to finish what it is doing, once the run is over. */
+/* How long libvirt may go on once the run is over. */
 #define GRACE_SECONDS 30
 
 #define NO_UUID "00000000-0000-0000-0000-000000000000"
@@ -102,8 +102,10 @@ static bool listen_in(int fd, const char *directory, const char *name,
 
     if ((size_t)g_snprintf(address.sun_path, sizeof(address.sun_path), "%s/%s",
                            directory, name) >= sizeof(address.sun_path)) {
-        return fail(error, "'%s' is too long to hold sockets; set a shorter "
-                           "XDG_RUNTIME_DIR", directory);
+        return fail(error,
+                    "'%s' is too long to hold sockets; set a shorter "
+                    "XDG_RUNTIME_DIR",
+                    directory);
     }
     return (bind(fd, (struct sockaddr *)&address, sizeof(address)) == 0 &&
             listen(fd, 1) == 0) ||
@@ -118,8 +120,8 @@ static bool write_file(const char *directory, const char *name,
 
     g_mkdir_with_parents(parent, S_IRWXU);
     return g_file_set_contents_full(path, data, (gssize)size,
-                                    G_FILE_SET_CONTENTS_NONE,
-                                    S_IRUSR | S_IWUSR, error);
+                                    G_FILE_SET_CONTENTS_NONE, S_IRUSR | S_IWUSR,
+                                    error);
 }
 
 static bool fill(const Keeper *keeper, const char *directory, GError **error)
@@ -166,8 +168,10 @@ static virConnect *connect_to(const char *uri, xmlNode *domain, GError **error)
     g_autoptr(virConnect) connection = NULL;
 
     if (parts && *(g_uri_get_host(parts) ?: "")) {
-        fail(error, "--connect needs a libvirt on this host, whose files the "
-                    "command sees, not on '%s'", g_uri_get_host(parts));
+        fail(error,
+             "--connect needs a libvirt on this host, whose files the "
+             "command sees, not on '%s'",
+             g_uri_get_host(parts));
         return NULL;
     }
     connection = connection_open(uri, error);

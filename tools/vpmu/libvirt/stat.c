@@ -106,7 +106,8 @@ static virDomain *find_domain(virConnect *connection, const char *name,
     if (!domain && g_uuid_string_is_valid(name)) {
         domain = virDomainLookupByUUIDString(connection, name);
     }
-    if (!domain && g_ascii_string_to_unsigned(name, 10, 1, INT_MAX, &id, NULL)) {
+    if (!domain &&
+        g_ascii_string_to_unsigned(name, 10, 1, INT_MAX, &id, NULL)) {
         domain = virDomainLookupByID(connection, (int)id);
     }
     if (!domain) {
@@ -177,7 +178,8 @@ static void *key_of(JsonArray *cpus, unsigned i)
 static GHashTable *read_rows(const Stat *s, JsonArray *cpus, bool *fallen,
                              GError **error)
 {
-    g_autoptr(GHashTable) rows = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    g_autoptr(GHashTable) rows =
+        g_hash_table_new_full(NULL, NULL, NULL, g_free);
     unsigned width = g_strv_length(s->columns);
 
     for (unsigned i = 0; i < json_array_get_length(cpus); i++) {
@@ -242,12 +244,14 @@ static bool print_table(Stat *s, JsonObject *truth, GError **error)
     if (!rows) {
         return false;
     }
-    printf("%sAt %.6f s of guest time, ", first ? "" : "\n", (double)time / 1e9);
+    printf("%sAt %.6f s of guest time, ", first ? "" : "\n",
+           (double)time / 1e9);
     if (afresh) {
         g_hash_table_remove_all(s->previous);
         printf("since the last reset:\n");
     } else {
-        printf("in the last %.6f s:\n", (double)(time - s->previous_time) / 1e9);
+        printf("in the last %.6f s:\n",
+               (double)(time - s->previous_time) / 1e9);
     }
     print_rows(s, cpus, rows);
     g_hash_table_unref(s->previous);
@@ -284,8 +288,9 @@ static bool show(Stat *s, GError **error)
 static bool show_repeatedly(Stat *s, virConnect *connection, GError **error)
 {
     int64_t due = g_get_monotonic_time();
-    int callback = virConnectDomainEventRegisterAny(
-        connection, s->domain, VIR_DOMAIN_EVENT_ID_REBOOT, note_reboot, s, NULL);
+    int callback = virConnectDomainEventRegisterAny(connection, s->domain,
+                                                    VIR_DOMAIN_EVENT_ID_REBOOT,
+                                                    note_reboot, s, NULL);
     bool shown;
 
     if (callback < 0) {
@@ -311,10 +316,11 @@ int stat_command(char **argv, GError **error)
         return STATUS_ERROR;
     }
     connection = connection_open(s.uri, error);
-    s.domain = connection ? find_domain(connection, s.domain_name[0], error) :
-                            NULL;
-    if (!s.domain || !(s.interval == 0 ? show(&s, error) :
-                                         show_repeatedly(&s, connection, error))) {
+    s.domain =
+        connection ? find_domain(connection, s.domain_name[0], error) : NULL;
+    if (!s.domain ||
+        !(s.interval == 0 ? show(&s, error) :
+                            show_repeatedly(&s, connection, error))) {
         return STATUS_ERROR;
     }
     return 0;

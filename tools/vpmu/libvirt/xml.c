@@ -89,15 +89,18 @@ static bool is_representable(const char *text)
 char *xml_to_string(xmlDoc *doc, GError **error)
 {
     g_autoptr(GPtrArray) texts =
-        xml_select(xmlDocGetRootElement(doc), "//@* | //text()");
+        xml_select(xmlDocGetRootElement(doc), "//text() | //attribute::node()");
     GString *result;
+    xmlNode *node;
 
     for (unsigned i = 0; i < texts->len; i++) {
         g_autofree char *text = (char *)xmlNodeGetContent(texts->pdata[i]);
 
         if (!is_representable(text)) {
-            fail(error, "XML holds only UTF-8 without control characters, "
-                        "unlike '%s'", text);
+            fail(error,
+                 "XML holds only UTF-8 without control characters, "
+                 "unlike '%s'",
+                 text);
             return NULL;
         }
     }
@@ -106,7 +109,7 @@ char *xml_to_string(xmlDoc *doc, GError **error)
     xmlFree((xmlChar *)doc->encoding);
     doc->encoding = xmlStrdup(BAD_CAST "UTF-8");
     result = g_string_new(NULL);
-    for (xmlNode *node = doc->children; node; node = node->next) {
+    for (node = doc->children; node; node = node->next) {
         xmlBuffer *buffer = xmlBufferCreate();
 
         xmlNodeDump(buffer, doc, node, 0, false);
@@ -140,7 +143,7 @@ xmlNode *xml_find(xmlNode *node, const char *path)
     return nodes->len ? nodes->pdata[0] : NULL;
 }
 
-static void delete(xmlNode *node)
+static void discard(xmlNode *node)
 {
     xmlUnlinkNode(node);
     xmlFreeNode(node);
@@ -174,7 +177,7 @@ static xmlNode *append(xmlNode *parent, const char *name)
                                BAD_CAST(colon ? colon + 1 : name));
 
     if (xmlIsBlankNode(parent->last)) {
-        delete(parent->last);
+        discard(parent->last);
     }
     break_line(parent, 1);
     xmlAddChild(parent, node);
@@ -226,8 +229,8 @@ void xml_remove(xmlNode *node, const char *path)
         xmlNode *doomed = nodes->pdata[i];
 
         if (xmlIsBlankNode(doomed->prev)) {
-            delete(doomed->prev);
+            discard(doomed->prev);
         }
-        delete(doomed);
+        discard(doomed);
     }
 }
