@@ -87,7 +87,7 @@ static const CPUTLBEntryFull *look_up(CPUState *cpu, unsigned mmu_idx,
                                       MMUAccessType type, vaddr addr,
                                       unsigned size)
 {
-    const CPUTLBDescFast *tlb = &cpu->neg.tlb.f[mmu_idx];
+    const CPUTLBDescFast *tlb = cpu_tlb_fast(cpu, mmu_idx);
     size_t index = addr >> TARGET_PAGE_BITS & tlb->mask >> CPU_TLB_ENTRY_BITS;
 
     if (qatomic_read(&tlb->table[index].addr_idx[type]) !=

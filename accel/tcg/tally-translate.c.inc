@@ -22,12 +22,12 @@
 
 static void gen_tally_side_add(TallySide side, TCGv_i32 amount)
 {
-    ptrdiff_t offset = TALLY_OFFSET(side) + side * sizeof(uint32_t);
+    ptrdiff_t offset = TALLY_OFFSET(side) + side * sizeof(uint16_t);
     TCGv_i32 count = tcg_temp_new_i32();
 
-    tcg_gen_ld_i32(count, tcg_env, offset);
+    tcg_gen_ld16u_i32(count, tcg_env, offset);
     tcg_gen_add_i32(count, count, amount);
-    tcg_gen_st_i32(count, tcg_env, offset);
+    tcg_gen_st16_i32(count, tcg_env, offset);
 }
 
 static void gen_tally_side(TallySide side)
@@ -169,6 +169,22 @@ static bool tally_branch_kind(X86GenFunc gen, TallySide *side)
 }
 
 /*
+ * A PMI can come at any instruction, and leaves a block that ends there and one
+ * that begins there.  So that long runs of code are not translated over and
+ * over, end them at the same places wherever they began.
+ */
+static void tally_limit_length(DisasContext *s)
+{
+    const int long_block = 32;
+    const target_ulong stretch = 256;
+
+    if (s->base.is_jmp == DISAS_NEXT && s->base.num_insns >= long_block &&
+        (s->base.pc_next ^ s->pc) >= stretch) {
+        s->base.is_jmp = DISAS_TOO_MANY;
+    }
+}
+
+/*
  * Add the instruction just emitted to the block's charge, all but its first
  * cycle: that one is charged even if it could not be decoded.
  */
@@ -185,6 +201,7 @@ static void tally_insn(DisasContext *s, const X86DecodedInsn *decode)
                tally_branch_kind(decode->e.gen, &s->tally_side)) {
         s->tally_charge += TALLY_BRANCH;
     }
+    tally_limit_length(s);
 }
 
 /* Fetch the line that holds @pc, where EIP is that of the address @pc_save. */
@@ -197,8 +214,7 @@ static void gen_tally_fetch(DisasContext *s, target_ulong pc,
     TCGv_ptr table = tcg_temp_new_ptr();
     TCGLabel *done = gen_new_label();
 
-    tcg_gen_addi_tl(line, cpu_eip,
-                    s->cs_base + (pc | (MEMORY_LINE - 1)) - pc_save);
+    gen_relative_eip(s, line, s->cs_base + (pc | (MEMORY_LINE - 1)), pc_save);
     tcg_gen_ext_tl(line, line, CODE64(s) ? MO_64 : MO_32);
     tcg_gen_ld_ptr(table, tcg_env, TALLY_OFFSET(recent));
     tcg_gen_ld_tl(recent, table, slot * sizeof(uint64_t));
@@ -227,7 +243,7 @@ static void tally_model_insn(DisasContext *s, target_ulong pc_save)
     }
     if (TALLY_MODELS(s, PMU_MODEL_RECORDS) && s->tally_side == TALLY_SIDE_FAR) {
         from = tcg_temp_new();
-        tcg_gen_addi_tl(from, cpu_eip, first - pc_save);
+        gen_relative_eip(s, from, first, pc_save);
     }
     tcg_ctx->emit_before_op = NULL;
 
@@ -236,34 +252,11 @@ static void tally_model_insn(DisasContext *s, target_ulong pc_save)
     }
 }
 
-/* Now that the charge is known, take it at the head of the block. */
+/* tcg_out_charge() takes this at the head of the block. */
 static void tally_tb_stop(DisasContext *s)
 {
-    TranslationBlock *tb = s->base.tb;
-    TCGLabel *refused = tb_cflags(tb) & CF_NOIRQ ? NULL : gen_new_label();
-    TCGOp *op = QTAILQ_FIRST(&tcg_ctx->ops);
-    TCGv_i64 budget;
-
-    tb->tally_charge = s->tally_charge;
-    tb->tally_side = s->tally_side;
-
-    /* Under -icount, its test and its own commit come between ours. */
-    tcg_ctx->emit_before_op = op;
-    budget = gen_tally_test(s->tally_charge, refused);
-    while (op->opc != INDEX_op_insn_start) {
-        op = QTAILQ_NEXT(op, link);
-    }
-    tcg_ctx->emit_before_op = op;
-    gen_tally_commit(budget);
-    if (s->tally_side != TALLY_SIDE_NONE) {
-        gen_tally_side(s->tally_side);
-    }
-    tcg_ctx->emit_before_op = NULL;
-
-    if (refused) {
-        gen_set_label(refused);
-        tcg_gen_exit_tb(tb, TB_EXIT_REQUESTED);
-    }
+    s->base.tb->tally_charge = s->tally_charge;
+    s->base.tb->tally_side = s->tally_side;
 }
 
 /* Below this many iterations, a call costs more than it saves. */

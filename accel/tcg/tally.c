@@ -90,7 +90,7 @@ static void settle(CPUState *cpu)
     Tally *t = cpu->tally;
     uint64_t *of = t->batch.of;
     uint64_t spent = unsettled(cpu);
-    uint32_t *side = cpu->neg.tally.side;
+    uint16_t *side = cpu->neg.tally.side;
     uint32_t cycles = field_of(spent, TALLY_CYCLES);
     uint32_t branches = field_of(spent, TALLY_BRANCHES);
     uint32_t near = branches - side[TALLY_SIDE_FAR];
@@ -358,7 +358,7 @@ void tally_stop_at(CPUState *cpu, uintptr_t ra)
     t->stale = true;
     qatomic_set(&cpu->neg.tally.guards, -1);
 
-    if (cpu->neg.can_do_io) {
+    if (cpu_can_do_io(ra)) {
         /*
          * It is the last.  A far branch may be past the point of no return,
          * and so is whatever has read from a device.

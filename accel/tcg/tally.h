@@ -3,9 +3,9 @@
  *
  * What a block retires is known when it is translated, and packed into one
  * word, its charge.  On entry the block takes its charge off the vCPU's budget,
- * a word of the same layout, unless that would borrow from a guard bit or an
- * exit was requested.  A fault refunds what did not retire.  Settling turns
- * what was taken from the budget into a batch for the PMU.
+ * a word of the same layout.  If that borrows from a guard bit, or an exit was
+ * requested, the block is refused and refunded; a fault refunds what did not
+ * retire.  Settling turns what was taken into a batch for the PMU.
  *
  * Each field of the budget is armed with one less than the distance to its
  * nearest limit, a PMI or the end of a slice.  A block that does not fit thus

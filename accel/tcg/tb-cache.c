@@ -8,28 +8,23 @@
 #include "accel/tcg/tb-cache.h"
 #include "cpu.h"
 #include "exec/exec-all.h"
-#include "exec/helper-proto.h"
 #include "exec/ramlist.h"
 
-#define TB_CACHE_BITS 16
+const void *tb_cache[1 << TB_CACHE_BITS];
+const void *tb_cache_miss;
 
-/* In a block's host_pc: its second page has to be checked as well. */
-#define TWO_PAGES (UINT64_C(1) << 63)
-
-static TranslationBlock *cache[1 << TB_CACHE_BITS];
-
-static TranslationBlock **slot(uint64_t host_pc, uint64_t mode)
+static const void **slot(uintptr_t host_pc, uint32_t flags, uint32_t cflags)
 {
-    uint64_t hash = (host_pc ^ mode) * UINT64_C(0x9e3779b97f4a7c15);
+    uint32_t key = host_pc + tb_cache_salt(tb_cache_mode(flags, cflags));
 
-    return &cache[hash >> (64 - TB_CACHE_BITS)];
+    return &tb_cache[key * TB_CACHE_MULTIPLIER >> (32 - TB_CACHE_BITS)];
 }
 
 /* Returns false unless the soft TLB has @pc as plain RAM to execute. */
 static bool find_host_pc(CPUState *cpu, int mmu_idx, vaddr pc,
-                         uint64_t *host_pc)
+                         uintptr_t *host_pc)
 {
-    const CPUTLBDescFast *tlb = &cpu->neg.tlb.f[mmu_idx];
+    const CPUTLBDescFast *tlb = cpu_tlb_fast(cpu, mmu_idx);
     const CPUTLBEntry *entry =
         (void *)tlb->table +
         (pc >> (TARGET_PAGE_BITS - CPU_TLB_ENTRY_BITS) & tlb->mask);
@@ -38,31 +33,29 @@ static bool find_host_pc(CPUState *cpu, int mmu_idx, vaddr pc,
     return entry->addr_code == (pc & -TARGET_PAGE_SIZE);
 }
 
-/* An invalid block has CF_INVALID, which no lookup asks for. */
-static uint64_t mode_of(const TranslationBlock *tb)
-{
-    return tb_cache_mode(tb->flags, tb_cflags(tb));
-}
-
 TranslationBlock *tb_cache_lookup(CPUState *cpu, vaddr pc, uint64_t cs_base,
                                   uint32_t flags, uint32_t cflags)
 {
     int mmu_idx = cpu_mmu_index(cpu, true);
-    uint64_t mode = tb_cache_mode(flags, cflags);
     TranslationBlock *tb;
-    uint64_t host_pc;
+    uintptr_t host_pc;
+    const void *code;
 
     if (!find_host_pc(cpu, mmu_idx, pc, &host_pc) &&
         (get_page_addr_code(cpu_env(cpu), pc) == (tb_page_addr_t)-1 ||
          !find_host_pc(cpu, mmu_idx, pc, &host_pc))) {
         return NULL;
     }
-    tb = qatomic_rcu_read(slot(host_pc, mode));
-    if (!tb || (tb->host_pc & ~TWO_PAGES) != host_pc || mode_of(tb) != mode ||
-        tb->cs_base != cs_base) {
+    code = qatomic_rcu_read(slot(host_pc, flags, cflags));
+    if (code == tb_cache_miss) {
         return NULL;
     }
-    if ((tb->host_pc & TWO_PAGES) &&
+    tb = ((const TBEntry *)(code - offsetof(TBEntry, check_mode)))->tb;
+    if (tb->host_pc != host_pc || tb->flags != flags ||
+        tb_cflags(tb) != cflags || tb->cs_base != cs_base) {
+        return NULL;
+    }
+    if (tb_page_addr1(tb) != (tb_page_addr_t)-1 &&
         get_page_addr_code(cpu_env(cpu), ROUND_UP(pc, TARGET_PAGE_SIZE)) !=
             tb_page_addr1(tb)) {
         return NULL;
@@ -70,41 +63,31 @@ TranslationBlock *tb_cache_lookup(CPUState *cpu, vaddr pc, uint64_t cs_base,
     return tb;
 }
 
-void tb_cache_insert(CPUState *cpu, vaddr pc, TranslationBlock *tb)
+void tb_cache_insert(TranslationBlock *tb)
 {
-    uint64_t host_pc;
+    uint32_t cflags = tb_cflags(tb) & ~CF_INVALID;
 
-    if (tb_page_addr0(tb) != (tb_page_addr_t)-1 &&
-        find_host_pc(cpu, cpu_mmu_index(cpu, true), pc, &host_pc)) {
-        bool two_pages = tb_page_addr1(tb) != (tb_page_addr_t)-1;
-
-        qatomic_set(&tb->host_pc, host_pc | (two_pages ? TWO_PAGES : 0));
-        qatomic_rcu_set(slot(host_pc, mode_of(tb)), tb);
+    if (tb_page_addr0(tb) == (tb_page_addr_t)-1) {
+        return;
+    }
+    /* Either this sees CF_INVALID, or whoever set that sees the entry. */
+    qatomic_xchg(slot(tb->host_pc, tb->flags, cflags),
+                 &tb_entry(tb)->check_mode[0]);
+    if (tb_cflags(tb) & CF_INVALID) {
+        tb_cache_remove(tb, cflags);
     }
 }
 
-/* A jump in 64-bit code, where cs_base is 0, that leaves the mode as it is. */
-const void *helper_lookup_near(CPUX86State *env, uint64_t mode,
-                               uint32_t mmu_idx)
+void tb_cache_remove(const TranslationBlock *tb, uint32_t cflags)
 {
-    CPUState *cpu = env_cpu(env);
-    uint64_t host_pc;
-
-    if (likely(find_host_pc(cpu, (int)mmu_idx, env->eip, &host_pc) &&
-               QTAILQ_EMPTY(&cpu->breakpoints))) {
-        const TranslationBlock *tb = qatomic_rcu_read(slot(host_pc, mode));
-
-        if (likely(tb && tb->host_pc == host_pc && mode_of(tb) == mode)) {
-            return tb->tc.ptr;
-        }
-    }
-    return helper_lookup_tb_ptr(env);
+    qatomic_cmpxchg(slot(tb->host_pc, tb->flags, cflags),
+                    &tb_entry(tb)->check_mode[0], tb_cache_miss);
 }
 
 void tb_cache_flush(void)
 {
-    for (size_t i = 0; i < ARRAY_SIZE(cache); i++) {
-        qatomic_set(&cache[i], NULL);
+    for (size_t i = 0; i < ARRAY_SIZE(tb_cache); i++) {
+        qatomic_set(&tb_cache[i], tb_cache_miss);
     }
 }
 
@@ -112,12 +95,15 @@ void tb_cache_flush(void)
 static void ram_removed(RAMBlockNotifier *notifier, void *host, size_t size,
                         size_t max_size)
 {
-    tb_cache_flush();
+    ram_addr_t start = qemu_ram_addr_from_host_nofail(host);
+
+    tb_invalidate_phys_range(start, start + max_size - 1);
 }
 
 void tb_cache_init(void)
 {
     static RAMBlockNotifier notifier = { .ram_block_removed = ram_removed };
 
+    tb_cache_flush();
     ram_block_notifier_add(&notifier);
 }

@@ -43,7 +43,7 @@ guest_events = static_library('events', 'events.c', 'guest.c', 'tap.c',
                               override_options: ['b_sanitize=none',
                                                  'b_coverage=false'])
 foreach name : ['event-costs', 'event-uses', 'inherit-random', 'mux-random',
-                'stream']
+                'shortcuts', 'stream']
   executable(name, name + '.c', include_directories: root_inc,
              link_with: guest_events, link_args: '-Wl,-z,now',
              dependencies: [dependency('threads'), dependency('openmp')],

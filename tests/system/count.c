@@ -47,6 +47,18 @@ Test(count, each_case)
     assert_prints(run, ALL_RIGHT);
 }
 
+Test(count, the_shortcuts_of_the_emulator_do_not_show)
+{
+    for (const char *const *mode = ARGS("lockstep", "parallel"); *mode;
+         mode++) {
+        g_autoptr(Run) run =
+            vpmu_run(.args = ARGS("--mode", *mode, guest_program("shortcuts")));
+
+        assert_status(run, 0);
+        assert_contains(run->out, "1..22\n");
+    }
+}
+
 /* AMD has events for only some of the quantities. */
 Test(count, each_case_on_amd)
 {
