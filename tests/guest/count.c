@@ -51,6 +51,18 @@ static char *map_mmio(void)
     return page;
 }
 
+static bool parent_runs(void)
+{
+    char text[80];
+    FILE *stat;
+
+    snprintf(text, sizeof(text), "/proc/%d/stat", getppid());
+    stat = fopen(text, "r");
+    must(stat && fgets(text, sizeof(text), stat));
+    fclose(stat);
+    return strstr(text, ") R ");
+}
+
 static void set_up(void)
 {
     static char stack[1 << 16];
@@ -66,6 +78,11 @@ static void set_up(void)
     arena.protected = arena.untouched + UNTOUCHED_SIZE - PAGE;
     arena.code = map_anonymous(PAGE, PROT_READ | PROT_WRITE | PROT_EXEC);
     arena.mmio = map_mmio();
+
+    /* The ground truth is the vCPU's, and our parent may not be waiting yet. */
+    while (parent_runs()) {
+        usleep(100);
+    }
 }
 
 static uint64_t by_truth(void)
