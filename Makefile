@@ -42,8 +42,9 @@ check-long: all kernel-debug
 
 bench: all
 	@scripts/install-packages bench
-	@$(ninja) scripts/qemu-stock tests/bench/initramfs
-	@$(if $(filter models,$(or $(BENCH),models)),$(locked) scripts/build-qemu plugins)
+	@$(locked) scripts/build-qemu stock
+	@$(locked) scripts/build-qemu plugins
+	@$(locked) tests/bench/make-inputs
 	build/tests/bench/bench $(BENCH)
 
 bench-kernel: $(addprefix bench-kernel-,$(or $(BENCH),slab mux cgroup))

@@ -41,5 +41,5 @@ custom_target('place-init', input: guest_init, output: 'init.stamp',
               command: ['install', '-D', '@INPUT@', '@OUTDIR@/guest/init'])
 
 subdir('examples')
-subdir('scripts')       # sets qemu_stock
+subdir('scripts')
 subdir('tests')

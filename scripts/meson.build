@@ -2,11 +2,11 @@
 #
 # QEMU and Linux have build systems of their own, which know best what is out of
 # date, so these targets always run. Each script names the file that it makes.
-external = {
+machine = {
   'build_always_stale': true,
+  'build_by_default': get_option('machine'),
   'console': true,
 }
-machine = external + {'build_by_default': get_option('machine')}
 
 custom_target('qemu', output: 'qemu', kwargs: machine,
               command: [files('build-qemu'), 'vpmu'])
@@ -21,8 +21,3 @@ foreach flavour : ['patched', 'stock']
   custom_target('kernel-' + flavour, output: 'kernel-' + flavour,
                 kwargs: machine, command: [files('build-kernel'), flavour])
 endforeach
-
-# Built only for a target that names it in "depends".
-qemu_stock = custom_target('qemu-stock', output: 'qemu-stock',
-                           kwargs: external + {'build_by_default': false},
-                           command: [files('build-qemu'), 'stock'])

@@ -16,6 +16,7 @@ typedef const char *const Args[];
 typedef struct Measurement {
     GStrv command;
     const char *expected; /* what its output must contain */
+    const char *start;    /* if set, the time runs from this to @expected */
 
     bool failed;
     double seconds; /* of the fastest run */
@@ -31,5 +32,8 @@ Measurement *measurement_new(GStrv command, const char *expected);
  * host's load meets them all.  One that takes over a minute is not repeated.
  */
 void measure_all(unsigned rounds);
+
+/* The sum of the numbers that a JSONPath picks from a report of vpmu run. */
+double report_sum(const char *file, const char *path);
 
 #endif

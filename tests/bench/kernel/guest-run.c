@@ -7,7 +7,6 @@
 #include "tests/bench/kernel/guest-run.h"
 
 #include <err.h>
-#include <json-glib/json-glib.h>
 
 #define REPORT RESULTS_DIR "/report.json"
 
@@ -34,21 +33,8 @@ char *host_run_argv(const char *const *argv)
     return g_strconcat(out, messages, NULL);
 }
 
-static double report_sum(JsonNode *report, const char *path)
-{
-    g_autoptr(JsonNode) matches = json_path_query(path, report, NULL);
-    JsonArray *numbers = json_node_get_array(matches);
-    double sum = 0;
-
-    for (unsigned i = 0; i < json_array_get_length(numbers); i++) {
-        sum += (double)json_array_get_int_element(numbers, i);
-    }
-    return sum;
-}
-
 GuestRun *guest_run(const char *kernel, unsigned cpus, const char *format, ...)
 {
-    g_autoptr(JsonParser) parser = json_parser_new();
     g_autoptr(GString) script =
         g_string_new("set -e; PATH=$PATH:../tests/guest; ulimit -n 1000000; ");
     g_autofree char *count = g_strdup_printf("%u", cpus);
@@ -63,13 +49,9 @@ GuestRun *guest_run(const char *kernel, unsigned cpus, const char *format, ...)
         host_run("../vpmu", "run", "--kernel", kernel, "--cpus", count,
                  "--memory=6G", "--append=slab_nomerge", "--timeout=3600",
                  "--report=report.json", "sh", "-c", script->str);
-    if (!json_parser_load_from_file(parser, REPORT, NULL)) {
-        errx(1, "cannot read %s", REPORT);
-    }
-    run->kernel_instructions = report_sum(json_parser_get_root(parser),
-                                          "$.cpus[*].kernel.instructions");
-    run->seconds =
-        report_sum(json_parser_get_root(parser), "$['guest-time']") / 1e9;
+    run->kernel_instructions =
+        report_sum(REPORT, "$.cpus[*].kernel.instructions");
+    run->seconds = report_sum(REPORT, "$['guest-time']") / 1e9;
     return run;
 }
 
