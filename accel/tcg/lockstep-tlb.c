@@ -150,18 +150,11 @@ bool lockstep_tlb_lookup(CPUState *cpu, vaddr addr, MMUAccessType access,
     return *prot & 1 << access;
 }
 
-void lockstep_tlb_insert(CPUState *cpu, vaddr addr, int mmu_idx, hwaddr paddr,
-                         int prot, uint64_t page_size, bool global)
+static void insert(LockstepTLB *tlb, vaddr addr, int mmu_idx, hwaddr paddr,
+                   int prot, uint64_t page_size, bool global)
 {
-    LockstepTLB *tlb = cpu->lockstep_tlb;
     Table *table = table_for(tlb, global);
     uint64_t key = make_key(addr, mmu_idx);
-
-    /* This adds up to two entries. */
-    if (tlb->local.count + tlb->global.count + 2 > CAPACITY) {
-        lockstep_tlb_flush(cpu);
-        tlb_flush_unseen(cpu);
-    }
 
     find(table_for(tlb, !global), key)->value = 0;
     find_or_add(table, key)->value = (paddr & -TARGET_PAGE_SIZE) | prot |
@@ -172,6 +165,39 @@ void lockstep_tlb_insert(CPUState *cpu, vaddr addr, int mmu_idx, hwaddr paddr,
             find_or_add(table, make_key(addr, SPACE_LARGE + i));
         }
     }
+}
+
+/*
+ * Keep the page that is being run.  Whether that would be walked again depends
+ * on which of its jumps are linked, and so on the host.
+ */
+static void make_room(CPUState *cpu)
+{
+    int mmu_idx = cpu_mmu_index(cpu, true);
+    vaddr pc = cpu->cc->get_pc(cpu);
+    int prot, page_size;
+    bool global, mapped;
+    hwaddr paddr;
+
+    mapped = lockstep_tlb_lookup(cpu, pc, MMU_INST_FETCH, mmu_idx, &paddr,
+                                 &prot, &page_size, &global);
+    lockstep_tlb_flush(cpu);
+    tlb_flush_unseen(cpu);
+    if (mapped) {
+        insert(cpu->lockstep_tlb, pc, mmu_idx, paddr, prot, page_size, global);
+    }
+}
+
+void lockstep_tlb_insert(CPUState *cpu, vaddr addr, int mmu_idx, hwaddr paddr,
+                         int prot, uint64_t page_size, bool global)
+{
+    LockstepTLB *tlb = cpu->lockstep_tlb;
+
+    /* This adds up to two entries. */
+    if (tlb->local.count + tlb->global.count + 2 > CAPACITY) {
+        make_room(cpu);
+    }
+    insert(tlb, addr, mmu_idx, paddr, prot, page_size, global);
 }
 
 static void reset(Table *table)

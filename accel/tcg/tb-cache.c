@@ -65,17 +65,16 @@ TranslationBlock *tb_cache_lookup(CPUState *cpu, vaddr pc, uint64_t cs_base,
 
 void tb_cache_insert(TranslationBlock *tb)
 {
-    uint32_t cflags = tb_cflags(tb) & ~CF_INVALID;
-
     if (tb_page_addr0(tb) == (tb_page_addr_t)-1) {
         return;
     }
-    /* Either this sees CF_INVALID, or whoever set that sees the entry. */
-    qatomic_xchg(slot(tb->host_pc, tb->flags, cflags),
-                 &tb_entry(tb)->check_mode[0]);
-    if (tb_cflags(tb) & CF_INVALID) {
-        tb_cache_remove(tb, cflags);
+    /* Translated code cannot see CF_INVALID, which is set under this lock. */
+    qemu_spin_lock(&tb->jmp_lock);
+    if (!(tb->cflags & CF_INVALID)) {
+        qatomic_rcu_set(slot(tb->host_pc, tb->flags, tb->cflags),
+                        &tb_entry(tb)->check_mode[0]);
     }
+    qemu_spin_unlock(&tb->jmp_lock);
 }
 
 void tb_cache_remove(const TranslationBlock *tb, uint32_t cflags)

@@ -10,7 +10,7 @@
  * which checks that it is the one wanted.  A jump to another page can thus be
  * linked to that check as well.  See tb-entry.c.inc.
  *
- * Blocks must be CF_PCREL.  Entries are read and written without a lock.
+ * Blocks must be CF_PCREL.  Entries are read without a lock.
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */

@@ -137,11 +137,12 @@ static void tcg_out_goto_pc(TCGContext *s, TCGReg pc, int mmu_idx, int which)
 
 /*
  * If nothing but one conditional jump leads to the goto_tb @op, have that be
- * what is linked, and return true.  Its displacement must be fetched at once.
+ * what is linked, and return true.  Its displacement must be fetched at once,
+ * which AMD promises of an aligned quadword.
  */
 static bool tcg_out_goto_tb_in_branch(TCGContext *s, TCGOp *op)
 {
-    const size_t fetch_size = 32;
+    const size_t fetch_size = 8;
     TCGOp *label = QTAILQ_PREV(op, link);
     TCGRelocation *jump;
 
