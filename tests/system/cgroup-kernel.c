@@ -6,25 +6,9 @@
 
 #include "tests/system/cgroup.h"
 
-static void assert_tap_passes(const Run *run)
-{
-    cr_assert(!run->status && !strstr(run->out, "not ok") &&
-                  !strstr(run->out, "SKIP") && strstr(run->out, "\nok "),
-              "status %d:\n%s\n%s", run->status, run->out, run->err);
-}
-
-/* Any warning, and any finding of KASAN or lockdep, taints the kernel. */
 static void run_program(const char *command, const char *kernel, int seed)
 {
-    g_autofree char *seed_text = g_strdup_printf("%d", seed);
-    g_autofree char *script = g_strdup_printf(
-        "%s; test $(cat /proc/sys/kernel/tainted) = 0 || { dmesg; exit 1; };"
-        "! grep 'debug_locks: *0' /proc/lockdep_stats 2>/dev/null",
-        command);
-    g_autoptr(Run) run = cgroup_shell(script, "--cpus=4", "--kernel", kernel,
-                                      "--seed", seed_text);
-
-    assert_tap_passes(run);
+    assert_selftest_passes(CGROUP_ROOT, command, kernel, seed);
 }
 
 #ifdef LONG

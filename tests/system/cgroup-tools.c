@@ -125,6 +125,8 @@ Test(share_counters, explains_what_it_refuses)
           "perf_event_cgroup_set_max_kb" },
         { "patched", "perf cgroup top -s nothing", "The columns are: %CPU" },
         { "patched", "perf cgroup top -I 0", "1 ms or more" },
+        { "patched", "perf cgroup top -e '{duration_time,branches}'",
+          "duration_time cannot lead a group" },
         { "patched", "perf cgroup bottom", "Usage: perf cgroup top" },
     };
 
@@ -135,6 +137,17 @@ Test(share_counters, explains_what_it_refuses)
                   cases[i][1]);
         assert_contains(run->err, cases[i][2]);
     }
+}
+
+Test(cgroup_top, finds_cgroups_deeper_than_it_has_descriptors)
+{
+    g_autoptr(Run) run =
+        cgroup_shell("mkdir -p $(yes d/ | head -60 | tr -d '\\n');"
+                     "ulimit -n 30; perf cgroup top -I 1 -n 1",
+                     "--cpus=1");
+
+    assert_status(run, 0);
+    assert_contains(run->out, "61 cgroups in ");
 }
 
 Test(cgroup_top, sorts_and_follows_cgroups)

@@ -90,19 +90,24 @@ test('share',
                 dependencies: machine),
      suite: 'system', timeout: 0)
 
-test('mux', executable('mux', 'mux.c', dependencies: harness),
+kernel = declare_dependency(
+  dependencies: harness,
+  link_with: static_library('kernel', 'kernel.c', dependencies: harness),
+)
+
+test('mux', executable('mux', 'mux.c', dependencies: kernel),
      suite: 'system', timeout: 0)
 test('mux-long',
-     executable('mux-long', 'mux.c', c_args: '-DLONG', dependencies: harness),
+     executable('mux-long', 'mux.c', c_args: '-DLONG', dependencies: kernel),
      suite: 'long', timeout: 0)
 
 test('cgroup',
      executable('cgroup', 'cgroup-kernel.c', 'cgroup-tools.c',
-                dependencies: harness),
+                dependencies: kernel),
      suite: 'system', timeout: 0)
 test('cgroup-long',
      executable('cgroup-long', 'cgroup-kernel.c', c_args: '-DLONG',
-                dependencies: harness),
+                dependencies: kernel),
      suite: 'long', timeout: 0)
 
 hypervisor = declare_dependency(

@@ -7,7 +7,7 @@
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
 
-#include "tests/system/harness.h"
+#include "tests/system/kernel.h"
 
 #define LONG_TIMEOUT 1800
 
@@ -62,15 +62,6 @@ Test(mux, every_use_of_an_event)
     passes_on_both("0", "$GUEST/event-uses");
 }
 
-static double cost(const Run *run, const char *name)
-{
-    g_autofree char *line = g_strconcat("\n", name, " ", NULL);
-    g_autofree char *text = g_strconcat("\n", run->out, NULL);
-
-    assert_contains(text, line);
-    return g_ascii_strtod(strstr(text, line) + strlen(line), NULL);
-}
-
 /* In @script, each of the costs @names is at most @ratio of stock's. */
 static void check_costs(const char *script, double ratio,
                         const char *const *names)
@@ -79,8 +70,9 @@ static void check_costs(const char *script, double ratio,
     g_autoptr(Run) patched = run_on("patched", "0", script);
 
     for (; *names; names++) {
-        cr_assert_gt(cost(patched, *names), 0);
-        cr_assert_leq(cost(patched, *names), ratio * cost(stock, *names),
+        cr_assert_gt(printed_figure(patched, *names), 0);
+        cr_assert_leq(printed_figure(patched, *names),
+                      ratio * printed_figure(stock, *names),
                       "%s\nstock:\n%spatched:\n%s", script, stock->out,
                       patched->out);
     }
@@ -104,8 +96,9 @@ Test(mux, a_rotation_of_ten_times_the_events_costs_little_more)
         run_on("patched", "0", "$GUEST/event-costs rotation 330 task");
 
     for (const char *const *name = ROTATION_COSTS; *name; name++) {
-        cr_assert_leq(cost(many, *name), 1.1 * cost(few, *name), "%s\n%s",
-                      few->out, many->out);
+        cr_assert_leq(printed_figure(many, *name),
+                      1.1 * printed_figure(few, *name), "%s\n%s", few->out,
+                      many->out);
     }
 }
 
@@ -145,7 +138,7 @@ static void suite_is_the_same(const char *command, const char *verdicts,
                               const char *a_pass)
 {
     g_autofree char *script = g_strdup_printf(
-        "cd /run; ln -s $GUEST/../../source/linux/tools/perf/tests .;"
+        "cd /run;"
         "suites=$GUEST/../../guest/suites; { %s; } 2>&1 | grep -aE '%s'",
         command, verdicts);
     g_autofree char *results = same_on_both("0", script);

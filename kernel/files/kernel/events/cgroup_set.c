@@ -44,7 +44,7 @@ static int check_members(struct cgroup_set *set,
 	int err = 0;
 
 	for (unsigned int i = 0; i < set->nr_events && !err; i++)
-		err = check(cgroup_set_template(set, i));
+		err = check(perf_template_event(&set->members[i]));
 	return err;
 }
 
@@ -166,10 +166,7 @@ static long cgroup_set_ioctl(struct file *file, unsigned int cmd,
 
 static void free_set(struct cgroup_set *set)
 {
-	for (unsigned int i = 0; i < set->nr_events; i++) {
-		if (set->members[i].template)
-			fput(set->members[i].template);
-	}
+	perf_templates_put(set->members, set->nr_events);
 	atomic_long_sub(atomic_long_read(&set->charged), &charged_bytes);
 	mutex_destroy(&set->mutex);
 	kfree(set);
@@ -192,71 +189,12 @@ static const struct file_operations cgroup_set_fops = {
 	.release = cgroup_set_release,
 };
 
-/* Will a copy of its attributes count the same, and can a cgroup cause that? */
 static int check_template(struct perf_event *event)
 {
-	struct perf_event_ext *ext = perf_event_ext(event);
-
-	if (event->attach_state & PERF_ATTACH_TASK || event->cgrp ||
-	    is_sampling_event(event))
+	if (is_sampling_event(event))
 		return -EINVAL;
 
-	if (event->pmu->task_ctx_nr == perf_invalid_context || has_aux(event) ||
-	    event->pmu->capabilities & PERF_PMU_CAP_EXCLUSIVE ||
-	    (ext && READ_ONCE(ext->prog)))
-		return -EOPNOTSUPP;
-
-	/* The attributes of a probe point into its creator's memory. */
-	if (!strcmp(event->pmu->name, "kprobe") ||
-	    !strcmp(event->pmu->name, "uprobe"))
-		return -EOPNOTSUPP;
-
-#ifdef CONFIG_EVENT_TRACING
-	if (ext && READ_ONCE(ext->filter))
-		return -EOPNOTSUPP;
-#endif
-
 	return event->attr.exclude_kernel ? 0 : perf_allow_kernel();
-}
-
-static int get_members(struct cgroup_set *set, const s32 __user *fds)
-{
-	unsigned int leader = 0;
-
-	for (unsigned int i = 0; i < set->nr_events; i++) {
-		struct perf_event *event, *group;
-		struct file *file;
-		s32 fd;
-		int err;
-
-		if (get_user(fd, fds + i))
-			return -EFAULT;
-
-		file = perf_event_get(fd);
-		if (IS_ERR(file))
-			return PTR_ERR(file);
-		set->members[i].template = file;
-		event = file->private_data;
-
-		err = check_template(event);
-		if (err)
-			return err;
-
-		group = READ_ONCE(event->group_leader);
-		if (group == event)
-			leader = i;
-		else if (group != cgroup_set_template(set, leader))
-			return -EINVAL;
-
-		/* A template stays open, and must not compete with its copies. */
-		if (READ_ONCE(group->state) > PERF_EVENT_STATE_OFF)
-			return -EBUSY;
-
-		set->members[i].leader = leader;
-		if (leader == i || !is_software_event(event))
-			set->members[leader].pmu = event->pmu;
-	}
-	return 0;
 }
 
 static int get_cpus(struct cpumask *mask, const u32 __user *cpus, u32 nr)
@@ -281,17 +219,9 @@ static int get_cpus(struct cpumask *mask, const u32 __user *cpus, u32 nr)
 static int get_attr(struct perf_cgroup_set_attr *attr,
 		    struct perf_cgroup_set_attr __user *uattr)
 {
-	u32 size;
-	int err;
+	int err = perf_copy_sized(attr, sizeof(*attr), uattr,
+				  PERF_CGROUP_SET_ATTR_SIZE_VER0);
 
-	if (get_user(size, &uattr->size))
-		return -EFAULT;
-	if (size < PERF_CGROUP_SET_ATTR_SIZE_VER0)
-		return -EINVAL;
-	if (size > PAGE_SIZE)
-		return -E2BIG;
-
-	err = copy_struct_from_user(attr, sizeof(*attr), uattr, size);
 	if (err)
 		return err;
 
@@ -318,7 +248,8 @@ static int create_set(const struct perf_cgroup_set_attr *attr,
 	set->line_size =
 		struct_size_t(struct cgroup_line, counts, set->nr_events);
 
-	ret = get_members(set, u64_to_user_ptr(attr->events));
+	ret = perf_templates_get(set->members, set->nr_events,
+				 u64_to_user_ptr(attr->events), check_template);
 	if (ret)
 		goto err_set;
 

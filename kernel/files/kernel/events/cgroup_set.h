@@ -29,6 +29,8 @@
 #include <linux/rbtree.h>
 #include <uapi/linux/perf_cgroup_set.h>
 
+#include "template.h"
+
 /* One count for each event of a set. */
 struct cgroup_line {
 	raw_spinlock_t lock;
@@ -68,19 +70,6 @@ struct cgroup_row_map {
 };
 
 /**
- * struct cgroup_set_member - an event of a set
- * @template: the file of the event that each CPU has a copy of. It keeps the
- *	PMU around, and stands for the copies before the LSMs.
- * @leader: index of the member that leads this one's group
- * @pmu: in a leader, the PMU that schedules the group
- */
-struct cgroup_set_member {
-	struct file *template;
-	unsigned int leader;
-	struct pmu *pmu;
-};
-
-/**
  * struct cgroup_set - what a set's file refers to
  * @map: changes under cgroup_mutex; read with interrupts off
  * @nr_events: length of @members
@@ -99,7 +88,8 @@ struct cgroup_set_member {
  * @entry: in the list of all sets, under cgroup_mutex
  * @hotplug: instance of the hotplug state
  * @charged: bytes that count towards perf_event_cgroup_set_max_kb
- * @members: the events
+ * @members: the events that each CPU has a copy of. They keep their PMUs around,
+ *	and stand for the copies before the LSMs.
  */
 struct cgroup_set {
 	struct cgroup_row_map __rcu *map;
@@ -119,14 +109,8 @@ struct cgroup_set {
 	struct list_head entry;
 	struct hlist_node hotplug;
 	atomic_long_t charged;
-	struct cgroup_set_member members[] __counted_by(nr_events);
+	struct perf_template members[] __counted_by(nr_events);
 };
-
-static inline struct perf_event *cgroup_set_template(struct cgroup_set *set,
-						     unsigned int i)
-{
-	return set->members[i].template->private_data;
-}
 
 static inline struct cgroup_line *cgroup_line_at(struct cgroup_set *set,
 						 void *lines, unsigned int i)

@@ -284,21 +284,14 @@ static int cgroup_set_cpu_offline(unsigned int cpu, struct hlist_node *node)
 
 static int copy_event(struct cgroup_set_cpu *sc, int cpu, unsigned int i)
 {
-	struct perf_event *event, *template = cgroup_set_template(sc->set, i);
 	unsigned int leader = sc->set->members[i].leader;
-	struct perf_event_attr attr = template->attr;
+	struct perf_event_attr attr;
+	struct perf_event *event;
 
 	if (leader != i && !leader_of(sc, i))
 		return 0;
 
-	/* Finding the template's PMU has taken its type out of the config. */
-	if ((attr.type == PERF_TYPE_HARDWARE ||
-	     attr.type == PERF_TYPE_HW_CACHE) &&
-	    template->pmu->capabilities & PERF_PMU_CAP_EXTENDED_HW_TYPE)
-		attr.config |= (u64) template->pmu->type << PERF_PMU_TYPE_SHIFT;
-
-	attr.disabled = leader == i;
-
+	perf_template_attr(&sc->set->members[i], &attr);
 	event = perf_cpu_event_create(&attr, cpu, leader_of(sc, i),
 				      sc->set->members[leader].pmu);
 	/* With several kinds of core, each PMU refuses the CPUs of the rest. */
@@ -306,7 +299,14 @@ static int copy_event(struct cgroup_set_cpu *sc, int cpu, unsigned int i)
 		return PTR_ERR(event) == -ENOENT ? 0 : PTR_ERR(event);
 
 	sc->events[i].event = event;
-	return kmem_cache_charge(event, GFP_KERNEL) ? 0 : -ENOMEM;
+	if (!kmem_cache_charge(event, GFP_KERNEL))
+		return -ENOMEM;
+	if (!event->ext)
+		return 0;
+
+	if (!kmem_cache_charge(event->ext, GFP_KERNEL))
+		return -ENOMEM;
+	return cgroup_set_charge(sc->set, sizeof(*event->ext));
 }
 
 static int init_cpu(struct cgroup_set *set, int cpu, unsigned int line_index)

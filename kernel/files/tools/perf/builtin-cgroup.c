@@ -143,6 +143,10 @@ static int open_templates(struct cgroup_top *top)
 		evsel->core.attr.sample_period = 0;
 		evsel->core.attr.disabled = evsel__is_group_leader(evsel);
 		/* These would be missing from the set, or make it refuse. */
+		if (evsel__is_tool(evsel) && evsel->core.nr_members > 1) {
+			pr_err("%s cannot lead a group\n", evsel__name(evsel));
+			return -1;
+		}
 		if (evsel__is_tool(evsel))
 			continue;
 		if (!evsel__open_per_cpu(evsel, evsel__cpus(evsel), 0))

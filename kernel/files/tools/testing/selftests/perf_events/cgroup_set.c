@@ -12,24 +12,6 @@
 
 #define TOP "perf_cgroup_set"
 #define LIMIT "/proc/sys/kernel/perf_event_cgroup_set_max_kb"
-#define PARANOID "/proc/sys/kernel/perf_event_paranoid"
-#define NOBODY 65534
-
-#define EXPECT_ERRNO(expected, call)              \
-	do {                                      \
-		int got = (call) < 0 ? errno : 0; \
-		EXPECT_EQ(expected, got);         \
-	} while (0)
-
-static long read_number(const char *path)
-{
-	FILE *file = fopen(path, "r");
-	long number;
-
-	require(file && fscanf(file, "%ld", &number) == 1);
-	fclose(file);
-	return number;
-}
 
 static __u64 faults(int set, __u64 id)
 {
@@ -330,12 +312,32 @@ TEST_F(cgroups, bad_templates)
 	EXPECT_ERRNO(EINVAL, set_of(fds, 2, 0));
 	EXPECT_ERRNO(EINVAL, set_of(fds, 1, 0));
 
+	EXPECT_ERRNO(0, set_of((int[]){ fds[1], fds[0] }, 2, 0));
+	EXPECT_ERRNO(EINVAL, set_of((int[]){ fds[1], fds[0], fds[0] }, 3, 0));
+
 	require(!ioctl(fds[1], PERF_EVENT_IOC_ENABLE, 0));
 	EXPECT_ERRNO(EBUSY, set_of(&fds[1], 1, 0));
 
 	attr.sample_period = 1;
 	fds[0] = open_template(attr, -1, -1);
 	EXPECT_ERRNO(EINVAL, set_of(fds, 1, 0));
+}
+
+TEST_F(cgroups, filtered_functions)
+{
+	static const char id[] =
+		"/sys/kernel/tracing/events/ftrace/function/id";
+	struct perf_event_attr attr = software_event(0);
+	int fd;
+
+	if (access(id, R_OK))
+		SKIP(return, "needs the function tracer");
+
+	attr.type = PERF_TYPE_TRACEPOINT;
+	attr.config = read_number(id);
+	fd = open_template(attr, -1, -1);
+	require(!ioctl(fd, PERF_EVENT_IOC_SET_FILTER, "ip == schedule"));
+	EXPECT_ERRNO(EOPNOTSUPP, set_of(&fd, 1, 0));
 }
 
 TEST_F(cgroups, bad_requests)
