@@ -26,6 +26,7 @@
 /*
  * A checkout with the files that the pages take for the reader's.  It has no
  * ./configure, and make only says what it would do, since make is running us.
+ * With BXFI_MAP set, a test program would take itself for one of our workers.
  */
 #define CHECKOUT                                                   \
     "find \"$top\" -mindepth 1 -maxdepth 1 -exec ln -sft . {} +\n" \
@@ -35,7 +36,7 @@
     "export HOME=$OUTSIDE XDG_CACHE_HOME=$cache\n"                 \
     "make() { MAKEFLAGS= command make -nC \"$top\" \"$@\"; }\n"    \
     "sudo() { echo 'a test cannot use sudo'; return 1; }\n"        \
-    "set +e; exec 2>&1\n" END_JOBS
+    "unset BXFI_MAP; set +e; exec 2>&1\n" END_JOBS
 
 static void append_quoted(GString *script, const char *before, const char *text)
 {
