@@ -42,15 +42,16 @@ guest_events = static_library('events', 'events.c', 'guest.c', 'tap.c',
                               include_directories: root_inc,
                               override_options: ['b_sanitize=none',
                                                  'b_coverage=false'])
-foreach name : ['event-costs', 'event-uses', 'inherit-random', 'mux-random',
-                'shortcuts', 'stream']
+foreach name : ['event-costs', 'event-uses', 'inherit-random', 'lock-contend',
+                'mux-random', 'shortcuts', 'spin-cost', 'stream']
   executable(name, name + '.c', include_directories: root_inc,
              link_with: guest_events, link_args: '-Wl,-z,now',
              dependencies: [dependency('threads'), dependency('openmp')],
              override_options: ['b_sanitize=none', 'b_coverage=false'])
 endforeach
 
-# For cgroup counter sets. The selftests find kselftest's headers in Linux.
+# For cgroup counter sets and persistent events. The selftests find kselftest's
+# headers in Linux.
 selftests = '../../kernel/files/tools/testing/selftests'
 kselftest = {
   'c_args': ['-isystem', meson.project_build_root() /
@@ -59,7 +60,7 @@ kselftest = {
                           include_directories(selftests, is_system: true)],
   'build_by_default': get_option('machine'),
 }
-foreach name : ['cgroup_set', 'cgroup_set_stress']
+foreach name : ['cgroup_set', 'cgroup_set_stress', 'persist', 'persist_stress']
   executable(name, selftests / 'perf_events' / name + '.c', kwargs: kselftest,
              override_options: ['b_sanitize=none', 'b_coverage=false',
                                 'warning_level=1'])

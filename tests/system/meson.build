@@ -119,3 +119,12 @@ test('libvirt',
      executable('libvirt', 'libvirt-life.c', 'libvirt-run.c', 'libvirt-xml.c',
                 dependencies: hypervisor),
      suite: 'system', timeout: 0)
+
+foreach name : ['persist']
+  test(name, executable(name, name + '.c', dependencies: kernel),
+       suite: 'system', timeout: 0)
+  test(name + '-long',
+       executable(name + '-long', name + '.c', c_args: '-DLONG',
+                  dependencies: kernel),
+       suite: 'long', timeout: 0)
+endforeach
