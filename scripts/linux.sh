@@ -59,6 +59,7 @@ linux_make() {
 kernel_options() {
     local fragments=("$root/kernel/configs/base.config")
 
+    set -- "${1#stock-}"
     if [[ -f $root/kernel/configs/$1.config ]]; then
         fragments+=("$root/kernel/configs/$1.config")
     elif [[ $1 != @(stock|patched|before) ]]; then
