@@ -31,7 +31,7 @@ check: all
 	@scripts/fetch debian-kernel
 	@scripts/check --no-suite long
 
-check-long: all kernel-debug
+check-long: all kernel-debug kernel-lockstat kernel-stock-lockstat
 	@scripts/install-packages check check-long
 	@scripts/fetch debian-kernel
 	@$(locked) scripts/build-qemu clang
@@ -47,11 +47,14 @@ bench: all
 	@$(locked) tests/bench/make-inputs
 	build/tests/bench/bench $(BENCH)
 
-bench-kernel: $(addprefix bench-kernel-,$(or $(BENCH),slab mux cgroup))
+bench-kernel: $(addprefix bench-kernel-,$(or $(BENCH),slab mux cgroup lock))
 
 bench-kernel-slab bench-kernel-mux: bench-kernel-%: all kernel-before
 	@scripts/install-packages bench-kernel
 	build/tests/bench/kernel/$*
+
+bench-kernel-lock: all kernel-lockstat kernel-stock-lockstat
+	build/tests/bench/kernel/lock
 
 bench-kernel-cgroup: all
 	@scripts/install-packages bench-kernel

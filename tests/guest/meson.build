@@ -43,7 +43,8 @@ guest_events = static_library('events', 'events.c', 'guest.c', 'tap.c',
                               override_options: ['b_sanitize=none',
                                                  'b_coverage=false'])
 foreach name : ['event-costs', 'event-uses', 'inherit-random', 'lock-contend',
-                'mux-random', 'shortcuts', 'spin-cost', 'stream']
+                'mux-random', 'shortcuts', 'spin-cost', 'stream',
+                'trace-costs']
   executable(name, name + '.c', include_directories: root_inc,
              link_with: guest_events, link_args: '-Wl,-z,now',
              dependencies: [dependency('threads'), dependency('openmp')],

@@ -120,7 +120,7 @@ test('libvirt',
                 dependencies: hypervisor),
      suite: 'system', timeout: 0)
 
-foreach name : ['persist']
+foreach name : ['locks', 'persist']
   test(name, executable(name, name + '.c', dependencies: kernel),
        suite: 'system', timeout: 0)
   test(name + '-long',
