@@ -68,8 +68,9 @@ GStrv emulator_command(Emulator emulator, const BareSpec *spec)
 Measurement *in_qemu(const Workload *w, Emulator emulator)
 {
     g_autofree char *job = g_strdup_printf(
-        "mount -r /dev/vda /tmp && mount --bind /dev /tmp/dev && echo " BOOTED
-        " && PATH=/usr/bin chroot /tmp /work/%s /inputs %s",
+        "mount -r /dev/vda /tmp && mount --bind /dev /tmp/dev && "
+        "mount -t tmpfs tmp /tmp/tmp && echo " BOOTED
+        " && PATH=/usr/bin:$PATH chroot /tmp /work/%s /inputs %s",
         w->name, w->size);
     BareSpec spec = {
         .job = job,

@@ -10,7 +10,10 @@
 #include <math.h>
 #include <stdio.h>
 
-#define RUN_THERE "$0 run --connect \"qemu:///embed?root=$PWD/libvirt\" "
+/* As root, libvirt would want a user of its own. */
+#define RUN_THERE                                       \
+    "unshare --map-user=nobody --map-group=nogroup $0 " \
+    "run --connect qemu:///embed "
 
 typedef enum Column {
     NATIVE,
