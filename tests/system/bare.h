@@ -18,6 +18,7 @@ typedef struct BareSpec {
     const char *const *args; /* more for the emulator, such as the device */
     const char *emulator;    /* in the build directory; default: ours */
     const char *initramfs;   /* likewise; default: the tests' */
+    const char *firmware;    /* a file to run instead of Linux and a job */
 } BareSpec;
 
 GStrv bare_arguments(const BareSpec *spec);

@@ -63,6 +63,9 @@ machine = declare_dependency(
 
 test('device', executable('device', 'device.c', dependencies: machine),
      suite: 'system', timeout: 0)
+test('stored',
+     executable('stored', 'stored.c', c_args: source_dir, dependencies: machine),
+     suite: 'system', timeout: 0)
 test('storm', executable('storm', 'storm.c', dependencies: machine),
      suite: 'system', timeout: 0)
 test('storm-long',
