@@ -15,6 +15,8 @@
 #include "qapi/error.h"
 #include "qemu/module.h"
 #include "qemu/units.h"
+#include "qobject/qstring.h"
+#include "qom/qom-qobject.h"
 
 #define DEFAULT_QUANTUM 10000
 #define MAX_WAYS        32
@@ -30,6 +32,7 @@ struct VPMUState {
 };
 
 static VPMUState *the_device;
+static VPMUBorrowed borrowed;
 
 static const struct {
     const char *name;
@@ -53,6 +56,16 @@ static const struct {
 bool vpmu_device_present(void)
 {
     return the_device;
+}
+
+void vpmu_borrow(const VPMUBorrowed *pmu)
+{
+    borrowed = *pmu;
+}
+
+const VPMUBorrowed *vpmu_borrowed(void)
+{
+    return borrowed.profile ? &borrowed : NULL;
 }
 
 bool vpmu_check_range(const char *name, uint32_t value, uint32_t min,
@@ -172,6 +185,7 @@ static void vpmu_realize(DeviceState *dev, Error **errp)
 static const Property vpmu_properties[] = {
     DEFINE_PROP_UINT8("counters", VPMUState, options.counters, 0),
     DEFINE_PROP_UINT8("width", VPMUState, options.width, PMU_MAX_WIDTH),
+    DEFINE_PROP_BOOL("filter", VPMUState, options.filter, true),
     DEFINE_PROP_BOOL("lockstep", VPMUState, options.lockstep, false),
     DEFINE_PROP_BOOL("pace", VPMUState, options.pace, false),
     DEFINE_PROP_UINT32("quantum", VPMUState, options.quantum, DEFAULT_QUANTUM),
@@ -203,11 +217,41 @@ static const Property vpmu_properties[] = {
     DEFINE_PROP_UINT32("return-stack", VPMUState, options.return_stack, 16),
 };
 
+static bool is_default(const char *name)
+{
+    Object *obj = OBJECT(the_device);
+    const QObject *usual = object_property_find(obj, name)->defval;
+    QObject *given = object_property_get_qobject(obj, name, &error_abort);
+    bool same = usual ? qobject_is_equal(given, usual) :
+                        !*qstring_get_str(qobject_to(QString, given));
+
+    qobject_unref(given);
+    return same;
+}
+
+bool vpmu_check_properties(bool kvm, Error **errp)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(vpmu_properties); i++) {
+        const char *name = vpmu_properties[i].name;
+        bool allowed =
+            g_str_equal(name, "counters") || g_str_equal(name, "filter") == kvm;
+
+        if (!allowed && !is_default(name)) {
+            error_setg(errp, "'%s' needs %s", name,
+                       kvm ? "TCG: under KVM the counters are the host's" :
+                             "KVM");
+            return false;
+        }
+    }
+    return true;
+}
+
 static void vpmu_class_init(ObjectClass *oc, void *data)
 {
     static const char *const help[][2] = {
         { "counters", "general counters in each vCPU" },
         { "width", "bits in each counter" },
+        { "filter", "under KVM, admit only the profile's events" },
         { "lockstep", "run all vCPUs in one thread, the same way every time" },
         { "pace", "let a lockstep guest's idle time pass in real time" },
         { "quantum", "cycles that each vCPU runs in a lockstep round" },

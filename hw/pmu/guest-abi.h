@@ -29,11 +29,18 @@
  */
 #define VPMU_CPUID_EVENT 0x40000102
 
+/*
+ * Under KVM.  ECX is bits 15:0 of an event select register.  Bit N of EAX says
+ * that the event counts if the register's bits 35:32 are N.
+ */
+#define VPMU_CPUID_ADMITTED 0x40000104
+
 typedef enum VPMUEventKind {
     VPMU_EVENT_ABSENT,
     VPMU_EVENT_EXACT,
     VPMU_EVENT_MODELLED,
-    VPMU_EVENT_ZERO, /* by construction: it cannot happen on this machine */
+    VPMU_EVENT_ZERO,     /* by construction: it cannot happen on this machine */
+    VPMU_EVENT_BORROWED, /* the host's, if VPMU_CPUID_ADMITTED has it */
 } VPMUEventKind;
 
 /* What the device tallies.  Only ever append. */

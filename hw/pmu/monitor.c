@@ -55,7 +55,7 @@ static void query_cpu(CPUState *cs, run_on_cpu_data data)
     }
 }
 
-VpmuInfo *qmp_query_vpmu(Error **errp)
+static VpmuInfo *query_emulated(Error **errp)
 {
     VpmuInfo *info = g_new0(VpmuInfo, 1);
     VpmuCpuInfoList **cpus = &info->cpus;
@@ -88,6 +88,25 @@ VpmuInfo *qmp_query_vpmu(Error **errp)
     }
     info->guest_time = qemu_clock_get_ns(QEMU_CLOCK_VIRTUAL);
     return info;
+}
+
+static VpmuInfo *query_borrowed(const VPMUBorrowed *pmu)
+{
+    const VpmuInfo info = {
+        .profile = g_strdup(pmu->profile->name),
+        .counters = pmu->counters,
+        .width = pmu->width,
+        .models = g_strdup(""),
+        .guest_time = qemu_clock_get_ns(QEMU_CLOCK_VIRTUAL),
+    };
+
+    return g_memdup2(&info, sizeof(info));
+}
+
+VpmuInfo *qmp_query_vpmu(Error **errp)
+{
+    return vpmu_borrowed() ? query_borrowed(vpmu_borrowed()) :
+                             query_emulated(errp);
 }
 
 static void print_row(Monitor *mon, const char *member, uint64_t user,
@@ -128,6 +147,9 @@ void hmp_info_vpmu(Monitor *mon, const QDict *qdict)
     monitor_printf(
         mon, "%s: %u general counters of %u bits, guest time %" PRId64 " ns\n",
         info->profile, info->counters, info->width, info->guest_time);
+    if (!info->cpus) {
+        monitor_printf(mon, "No tallies; " VPMU_BORROWED_NOTE "\n");
+    }
     for (VpmuEventList *l = info->absent_events; l; l = l->next) {
         monitor_printf(mon, "Absent event programmed: %s\n", l->value->name);
     }

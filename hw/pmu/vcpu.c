@@ -14,6 +14,7 @@
 #include "qapi/error.h"
 #include "qemu/error-report.h"
 #include "qemu/main-loop.h"
+#include "system/kvm.h"
 #include "system/reset.h"
 #include "trace/trace-hw_pmu.h"
 
@@ -28,8 +29,6 @@
 #define PLATFORM_CPUID_FAULTS (1u << 31)
 #define PLATFORM_1_GHZ        (10 << 8)
 #define MSR_MISC_FEATURES     0x140
-
-#define FAMILY_ZEN 0x17
 
 static const VPMUAccelOps *accel;
 
@@ -137,16 +136,9 @@ void vpmu_raise_pmi(VPMUCpu *vcpu)
     trace_vpmu_overflow(vcpu->cs->cpu_index, vcpu->pmu.overflowed, delivered);
 }
 
-/* As Linux chooses its event codes.  Returns NULL for any other vendor. */
 static const PMUProfile *profile_of(CPUX86State *env)
 {
-    uint32_t family = extract32(env->cpuid_version, 8, 4) +
-                      extract32(env->cpuid_version, 20, 8);
-
-    if (IS_AMD_CPU(env)) {
-        return family >= FAMILY_ZEN ? &pmu_profile_zen : &pmu_profile_k8;
-    }
-    return IS_INTEL_CPU(env) ? &pmu_profile_skylake : NULL;
+    return pmu_profile_of(env->cpuid_vendor3, env->cpuid_version);
 }
 
 /* The machine's reset, not the CPU's: INIT leaves the counters alone. */
@@ -177,6 +169,16 @@ static void describe(const VPMUCpu *vcpu, char kind[VPMU_KIND_SIZE])
              models);
 }
 
+bool vpmu_check_kind(const char saved[VPMU_KIND_SIZE], const char *own)
+{
+    if (strncmp(own, saved, VPMU_KIND_SIZE) != 0) {
+        error_report("vpmu: the state was saved with %.*s, but this PMU is %s",
+                     VPMU_KIND_SIZE, saved, own);
+        return false;
+    }
+    return true;
+}
+
 static int vpmu_cpu_pre_save(void *opaque)
 {
     VPMUCpu *vcpu = opaque;
@@ -197,15 +199,13 @@ static int vpmu_cpu_post_load(void *opaque, int version_id)
     char kind[VPMU_KIND_SIZE];
 
     describe(vcpu, kind);
-    if (strncmp(kind, vcpu->saved_kind, sizeof(kind)) != 0) {
-        error_report("vpmu: the state was saved with %.*s, but this PMU is %s",
-                     (int)sizeof(kind), vcpu->saved_kind, kind);
-    } else if (!pmu_restore(&vcpu->pmu)) {
+    if (vpmu_check_kind(vcpu->saved_kind, kind)) {
+        if (pmu_restore(&vcpu->pmu)) {
+            vpmu_models_start(vcpu);
+            return 0;
+        }
         error_report("vpmu: the saved state of vCPU %d is damaged",
                      vcpu->cs->cpu_index);
-    } else {
-        vpmu_models_start(vcpu);
-        return 0;
     }
     vpmu_cpu_reset(vcpu);
     return -EINVAL;
@@ -278,10 +278,15 @@ bool vpmu_cpu_check(CPUState *cs, Error **errp)
     const PMUProfile *profile = profile_of(env);
 
     if (vpmu_device_present()) {
-        if (!accel || !profile) {
-            error_setg(errp, "vpmu needs %s",
-                       accel ? "an Intel or AMD CPU model" :
-                               "the TCG accelerator");
+        if (!accel && !kvm_enabled()) {
+            error_setg(errp, "vpmu needs the TCG or KVM accelerator");
+            return false;
+        }
+        if (!profile) {
+            error_setg(errp, "vpmu needs an Intel or AMD CPU model");
+            return false;
+        }
+        if (!first_cpu && !vpmu_check_properties(kvm_enabled(), errp)) {
             return false;
         }
         if (!cpu->enable_pmu && qdev_find_global_prop(OBJECT(cpu), "pmu")) {

@@ -22,6 +22,7 @@
 typedef struct VPMUOptions {
     uint8_t counters; /* 0 for the profile's own number */
     uint8_t width;
+    bool filter; /* under KVM, admit only the profile's events */
     bool lockstep;
     bool pace;
     uint32_t quantum;
@@ -42,7 +43,25 @@ char *vpmu_model_properties(void);
 bool vpmu_check_range(const char *name, uint32_t value, uint32_t min,
                       uint32_t max, Error **errp);
 
+/* Refuse those that mean nothing under this accelerator. */
+bool vpmu_check_properties(bool kvm, Error **errp);
+
+/* Under KVM nothing is emulated, and each vCPU has one of these instead. */
+typedef struct VPMUBorrowed {
+    const PMUProfile *profile;
+    uint8_t version;
+    uint8_t counters;
+    uint8_t width;
+} VPMUBorrowed;
+
+void vpmu_borrow(const VPMUBorrowed *pmu);
+/* NULL unless that was called. */
+const VPMUBorrowed *vpmu_borrowed(void);
+
 #define VPMU_KIND_SIZE 320
+
+/* Whether a state comes from such a PMU as this one; reports why not. */
+bool vpmu_check_kind(const char saved[VPMU_KIND_SIZE], const char *own);
 
 typedef struct VPMUCpu {
     CPUState *cs;

@@ -72,7 +72,7 @@ Test(machine, bad_options_are_named)
         { { .pmu = "skylake,,l2=1M" }, "takes PROPERTY=VALUE" },
         { { .timing = "slow" }, "flat or detailed" },
         { { .pmu = "skylake,counters=" }, "counters must be" },
-        { { .mode = "fast" }, "lockstep or parallel" },
+        { { .mode = "fast" }, "lockstep, parallel or kvm" },
         { { .mode = "parallel", .seed = "1" }, "need --mode lockstep" },
         { { .quantum = "99" }, "--quantum" },
         { { .quantum = "1000001" }, "--quantum" },

@@ -45,6 +45,7 @@ static bool check_files(GError **error)
         "qemu-system-x86_64", "firmware/qboot.rom",   "firmware/bios-256k.bin",
         "firmware/pvh.bin",   "guest/kernel-patched", "guest/kernel-stock",
         "guest/init",         "guest/bin/perf",       "guest/bin/tips.txt",
+        "guest/shell.cpio",   "vpmu-libvirt.so",
     };
 
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
@@ -115,12 +116,12 @@ static bool check_code(GError **error)
                        "memory that can be both written and executed", error);
 }
 
-static bool try_guest(const char *mode, GError **error)
+static bool try_guest(char *option, GError **error)
 {
     g_autofree char *count = NULL;
 
-    return try_program(STRV("vpmu", "run", "--mode", (char *)mode, "--no-cache",
-                            "--timeout", "120", "perf", "stat", "-x,", "-e",
+    return try_program(STRV("vpmu", "run", option, "--no-cache", "--timeout",
+                            "120", "perf", "stat", "-x,", "-e",
                             "instructions:u", "true"),
                        &count, error) &&
            (g_regex_match_simple("^[1-9][0-9]*,,instructions:u", count, 0, 0) ||
@@ -129,7 +130,18 @@ static bool try_guest(const char *mode, GError **error)
 
 static bool check_guest(GError **error)
 {
-    return try_guest("lockstep", error);
+    return try_guest("--mode=lockstep", error);
+}
+
+/* The embedded driver shows that libvirt will do, and disturbs no daemon. */
+static bool check_libvirt(GError **error)
+{
+    return try_guest("--connect=qemu:///embed", error);
+}
+
+static bool check_kvm(GError **error)
+{
+    return try_guest("--mode=kvm", error);
 }
 
 static bool check_room(int fd, const char *directory, uint64_t size,
@@ -201,6 +213,12 @@ static const Check checks[] = {
     { "open files", check_descriptors,
       "raise ulimit -Hn to " G_STRINGIFY(DESCRIPTORS),
       "commands that keep many files open" },
+    { "libvirt", check_libvirt,
+      "install libvirt-daemon; as root, libvirt-daemon-system too",
+      "--connect, and domains" },
+    { "KVM's counters", check_kvm,
+      "use a host that has a PMU and /dev/kvm, as a member of the group kvm",
+      "--mode kvm alone" },
 };
 
 static bool perform(const Check *check)

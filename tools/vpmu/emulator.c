@@ -84,7 +84,7 @@ Emulator *emulator_start(const Machine *machine, const Share *share,
                          GError **error)
 {
     const Launch launch = { machine, share, initramfs, incoming };
-    g_autoptr(Emulator) e = g_new(Emulator, 1);
+    Emulator *e = g_new(Emulator, 1);
     auto_fd messages = -1;
 
     *e = (Emulator){ .monitor = -1,
@@ -97,9 +97,10 @@ Emulator *emulator_start(const Machine *machine, const Share *share,
     /* Messages that overflow their socket are lost, and so hold nothing up. */
     if (!open_channel(SOCK_NONBLOCK, &e->messages, &messages, error) ||
         !(e->in_domain ? virt_start : spawn)(e, &launch, messages, error)) {
+        emulator_free(e);
         return NULL;
     }
-    return g_steal_pointer(&e);
+    return e;
 }
 
 /* It goes with a blank, for the next command to take. */
@@ -177,8 +178,12 @@ char *emulator_read_messages(Emulator *e)
 {
     char text[4096];
     ssize_t size = read(e->messages, text, sizeof(text));
+    /* The device says that for those who run it without us. */
+    g_autoptr(GRegex) note =
+        g_regex_new(".*\\Q" VPMU_BORROWED_NOTE "\\E\n", G_REGEX_RAW, 0, NULL);
 
-    return g_strchomp(g_strndup(text, MAX(size, 0)));
+    return g_strchomp(
+        g_regex_replace_literal(note, text, MAX(size, 0), 0, "", 0, NULL));
 }
 
 static bool explain_death(Emulator *e, GError **error)
@@ -279,6 +284,26 @@ bool emulator_call(Emulator *e, const char *command, const char *arguments,
         *result = json_node_ref(json_object_get_member(object, "return"));
     }
     return true;
+}
+
+bool emulator_check_kvm(Emulator *e, GError **error)
+{
+    g_autoptr(JsonNode) result = NULL;
+    g_autofree char *messages = NULL;
+    const char *status;
+
+    if (!emulator_call(e, "query-status", NULL, &result, error)) {
+        return false;
+    }
+    status =
+        json_object_get_string_member(json_node_get_object(result), "status");
+    if (!g_str_equal(status, "internal-error")) {
+        return true;
+    }
+    /* The vCPU's registers follow the reason. */
+    messages = g_strdelimit(emulator_read_messages(e), "\n", '\0');
+    return fail(error, "KVM cannot run this guest: %s",
+                e->in_domain ? "see libvirt's log of the domain" : messages);
 }
 
 char *emulator_read_console(Emulator *e, GError **error)

@@ -55,6 +55,9 @@ bool emulator_receive(Emulator *emulator, GError **error);
 bool emulator_call(Emulator *emulator, const char *command,
                    const char *arguments, JsonNode **result, GError **error);
 
+/* Fails if KVM has given up, which leaves QEMU paused. */
+bool emulator_check_kvm(Emulator *emulator, GError **error);
+
 /* What the console has shown since the last call, made printable. */
 char *emulator_read_console(Emulator *emulator, GError **error);
 

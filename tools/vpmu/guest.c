@@ -94,7 +94,7 @@ static bool read_console(Guest *g, GError **error)
     }
     g->panicked = g->panicked || strstr(console->str, PANIC_ENDS);
     g->next_console_poll = g_get_monotonic_time() + CONSOLE_POLL_US;
-    return true;
+    return !g->plan->machine.kvm || emulator_check_kvm(g->emulator, error);
 }
 
 static bool has_stopped(const Guest *g)

@@ -55,7 +55,8 @@ void machine_options_add(MachineOptions *options, GOptionContext *context)
         { "timing", 0, 0, text, &options->timing,
           "If detailed, misses cost cycles (flat)", "flat|detailed" },
         { "mode", 0, 0, text, &options->mode,
-          "lockstep, which repeats exactly, or parallel (lockstep)", "MODE" },
+          "Only lockstep repeats; kvm has the host's counters (lockstep)",
+          "lockstep|parallel|kvm" },
         { "seed", 0, 0, text, &options->seed,
           "Selects the schedule and the guest's entropy (0)", "N" },
         { "quantum", 0, 0, text, &options->quantum,
@@ -166,18 +167,43 @@ static bool parse_timing(Machine *machine, const char *text, GError **error)
            fail(error, "--timing must be flat or detailed, not '%s'", text);
 }
 
+/* The host's hardware gives the event codes their meaning. */
+static bool borrow_host(Machine *machine, const MachineOptions *options,
+                        GError **error)
+{
+    const PMUProfile *host = pmu_profile_of_host();
+
+    if (!host) {
+        return fail(error, "--mode kvm needs an Intel or AMD host");
+    }
+    if (options->pmu && machine->profile != host) {
+        return fail(error, "with --mode kvm, --pmu must be the host's: %s",
+                    host->name);
+    }
+    machine->kvm = true;
+    machine->profile = host;
+    machine->cpu_model = "host";
+    return !machine->detailed ||
+           fail(error, "--timing detailed needs --mode lockstep or parallel");
+}
+
 static bool parse_mode(Machine *machine, const MachineOptions *options,
                        GError **error)
 {
     uint64_t quantum = DEFAULT_QUANTUM;
 
-    if (!g_strcmp0(options->mode, "parallel")) {
-        return (!options->seed && !options->quantum) ||
-               fail(error, "--seed and --quantum need --mode lockstep");
-    }
     if (options->mode && !g_str_equal(options->mode, "lockstep")) {
-        return fail(error, "--mode must be lockstep or parallel, not '%s'",
-                    options->mode);
+        bool kvm = g_str_equal(options->mode, "kvm");
+
+        if (!kvm && !g_str_equal(options->mode, "parallel")) {
+            return fail(error,
+                        "--mode must be lockstep, parallel or kvm, not '%s'",
+                        options->mode);
+        }
+        if (options->seed || options->quantum) {
+            return fail(error, "--seed and --quantum need --mode lockstep");
+        }
+        return !kvm || borrow_host(machine, options, error);
     }
     if (!parse_number("--quantum", options->quantum, MIN_QUANTUM, MAX_QUANTUM,
                       &quantum, error)) {
@@ -243,6 +269,11 @@ void machine_clear(Machine *machine)
     g_free(machine->append);
     g_free(machine->properties);
     g_free(machine->uri);
+}
+
+const char *machine_mode(const Machine *machine)
+{
+    return machine->lockstep ? "lockstep" : machine->kvm ? "kvm" : "parallel";
 }
 
 bool machine_needs_iommu(const Machine *machine)

@@ -24,6 +24,7 @@ typedef struct Machine {
     char *properties; /* of the device, each after a comma */
     bool detailed;
     bool lockstep;
+    bool kvm;  /* with neither, it is parallel */
     char *uri; /* of the libvirt that is to start it, or NULL */
     /* These are for lockstep alone. */
     unsigned quantum;
@@ -46,6 +47,8 @@ bool machine_parse_pmu(Machine *machine, const char *text, GError **error);
 void machine_clear(Machine *machine);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Machine, machine_clear)
 
+/* As --mode names it. */
+const char *machine_mode(const Machine *machine);
 /* Whether APIC IDs outgrow 8 bits, so that interrupts must be remapped. */
 bool machine_needs_iommu(const Machine *machine);
 char *machine_kernel_arguments(const Machine *machine);

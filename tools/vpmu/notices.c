@@ -109,6 +109,9 @@ static void tell_ending(const Plan *plan, const Outcome *outcome)
 
 void print_notices(const Plan *plan, const Outcome *outcome)
 {
+    if (plan->machine.kvm) {
+        notice(VPMU_BORROWED_NOTE);
+    }
     tell_absent_events(outcome->pmu);
     tell_discarded(outcome->discarded);
     if (plan->terminal) {

@@ -38,7 +38,13 @@ static void add_board(GStrvBuilder *args, const Machine *machine)
     g_autofree char *date = g_date_time_format(epoch, "%FT%T");
 
     add(args, "-machine", QEMU_BOARD);
-    add(args, "-accel", "tcg%s", machine->lockstep ? "" : ",thread=multi");
+    if (machine->kvm) {
+        /* The IOMMU can remap only what passes through QEMU's IOAPIC. */
+        add(args, "-accel", "kvm%s",
+            machine_needs_iommu(machine) ? ",kernel-irqchip=split" : "");
+    } else {
+        add(args, "-accel", "tcg%s", machine->lockstep ? "" : ",thread=multi");
+    }
     /* TCG quietly leaves out what it lacks. */
     add(args, "-cpu", "%s,check=off," QEMU_CPU_FEATURE "=on",
         machine->cpu_model);

@@ -119,7 +119,7 @@ static void add_machine(JsonObject *report, const Machine *machine)
     json_object_set_int_member(object, "cpus", machine->cpus);
     json_object_set_int_member(object, "memory", (int64_t)machine->memory);
     json_add_text(object, "kernel-arguments", arguments);
-    json_add_text(object, "mode", machine->lockstep ? "lockstep" : "parallel");
+    json_add_text(object, "mode", machine_mode(machine));
     if (machine->lockstep) {
         json_object_set_int_member(object, "quantum", machine->quantum);
         json_object_set_int_member(object, "seed", (int64_t)machine->seed);

@@ -117,8 +117,9 @@ static bool check_options(const RunOptions *o, const Machine *machine,
         return fail(error, "--tty needs a terminal on standard input");
     }
     if (o->verify && (o->tty || !machine->lockstep)) {
-        return fail(error, "--verify needs a repeatable run, which %s is not",
-                    o->tty ? "a terminal session" : "--mode parallel");
+        return fail(error, "--verify needs a repeatable run, which %s%s is not",
+                    o->tty ? "a terminal session" : "--mode ",
+                    o->tty ? "" : machine_mode(machine));
     }
     return true;
 }

@@ -12,8 +12,6 @@
 
 #include <glib.h>
 
-#define LEGACY_COUNTERS 4
-
 #define CPUID_FEATURES          0x80000001
 #define CPUID_FEATURES_ECX_CORE (1u << 23)
 #define CPUID_PERFMON_EAX_V2    1
@@ -24,13 +22,8 @@
 #define SELECT_WRITABLE \
     (UINT32_MAX | SELECT_EVENT | SELECT_GUEST_ONLY | SELECT_HOST_ONLY)
 
-#define MSR_LEGACY_SELECT  0xc0010000
-#define MSR_LEGACY_COUNTER 0xc0010004
-#define MSR_CORE           0xc0010200 /* a select and a counter, in turn */
-#define MSR_GLOBAL         0xc0000300
-
 typedef enum Register {
-    /* In the order of their numbers from MSR_GLOBAL: */
+    /* In the order of their numbers from AMD_MSR_GLOBAL: */
     REG_STATUS,
     REG_CONTROL,
     REG_STATUS_CLEAR,
@@ -57,18 +50,18 @@ static void amd_cpuid(const PMU *pmu, uint32_t leaf, PMUCpuid *regs)
 
 static Register find_register(const PMU *pmu, uint32_t msr, unsigned *slot)
 {
-    bool legacy = msr - MSR_LEGACY_SELECT < 2 * LEGACY_COUNTERS;
+    bool legacy = msr - AMD_MSR_LEGACY_SELECT < 2 * AMD_LEGACY_COUNTERS;
     Register reg;
 
     *slot = 0;
     if (legacy) {
-        *slot = msr % LEGACY_COUNTERS;
-        reg = msr < MSR_LEGACY_COUNTER ? REG_SELECT : REG_COUNTER;
-    } else if (msr - MSR_CORE < 2 * PMU_MAX_COUNTERS) {
-        *slot = (msr - MSR_CORE) / 2;
+        *slot = msr % AMD_LEGACY_COUNTERS;
+        reg = msr < AMD_MSR_LEGACY_COUNTER ? REG_SELECT : REG_COUNTER;
+    } else if (msr - AMD_MSR_CORE < 2 * PMU_MAX_COUNTERS) {
+        *slot = (msr - AMD_MSR_CORE) / 2;
         reg = msr % 2 ? REG_COUNTER : REG_SELECT;
-    } else if (msr - MSR_GLOBAL <= REG_STATUS_SET) {
-        reg = msr - MSR_GLOBAL;
+    } else if (msr - AMD_MSR_GLOBAL <= REG_STATUS_SET) {
+        reg = msr - AMD_MSR_GLOBAL;
     } else {
         return REG_NONE;
     }
@@ -91,8 +84,8 @@ static PMUAccess amd_check_read(const PMU *pmu, uint32_t msr)
 
 static PMUAccess amd_check_write(const PMU *pmu, uint32_t msr, uint64_t value)
 {
-    return msr == MSR_GLOBAL + REG_STATUS ? PMU_ACCESS_FAULT :
-                                            amd_check_read(pmu, msr);
+    return msr == AMD_MSR_GLOBAL + REG_STATUS ? PMU_ACCESS_FAULT :
+                                                amd_check_read(pmu, msr);
 }
 
 static uint64_t amd_read(const PMU *pmu, uint32_t msr)
@@ -181,6 +174,7 @@ static bool amd_decode(PMU *pmu)
         .look_up = amd_look_up, .decode = amd_decode,                       \
     }
 
-const PMUVendor pmu_vendor_amd = AMD_VENDOR(LEGACY_COUNTERS, LEGACY_COUNTERS);
+const PMUVendor pmu_vendor_amd =
+    AMD_VENDOR(AMD_LEGACY_COUNTERS, AMD_LEGACY_COUNTERS);
 const PMUVendor pmu_vendor_amd_v2 =
-    AMD_VENDOR(LEGACY_COUNTERS, PMU_MAX_COUNTERS);
+    AMD_VENDOR(AMD_LEGACY_COUNTERS, PMU_MAX_COUNTERS);

@@ -6,7 +6,29 @@
 
 #include "hw/pmu/core/profile.h"
 
+#include <cpuid.h>
 #include <stdbool.h>
+
+#define FAMILY_ZEN 0x17
+
+const PMUProfile *pmu_profile_of(uint32_t vendor, uint32_t signature)
+{
+    uint32_t family = (signature >> 8 & 0xf) + (signature >> 20 & 0xff);
+
+    if (vendor == signature_AMD_ecx) {
+        return family >= FAMILY_ZEN ? &pmu_profile_zen : &pmu_profile_k8;
+    }
+    return vendor == signature_INTEL_ecx ? &pmu_profile_skylake : NULL;
+}
+
+const PMUProfile *pmu_profile_of_host(void)
+{
+    uint32_t vendor, signature, eax, ebx, ecx, edx;
+
+    __cpuid(0, eax, ebx, vendor, edx);
+    __cpuid(1, signature, ebx, ecx, edx);
+    return pmu_profile_of(vendor, signature);
+}
 
 const PMUEvent *pmu_profile_find(const PMUProfile *profile, uint64_t code)
 {

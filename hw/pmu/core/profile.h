@@ -24,6 +24,10 @@
 #define SELECT_CMASK_ONE (1u << 24)
 #define SELECT_CMASK     0xff000000u
 
+/* What whoever runs a guest on KVM's PMU is told. */
+#define VPMU_BORROWED_NOTE \
+    "under KVM the counts are the host's: neither exact nor repeatable"
+
 typedef struct PMUEvent {
     uint64_t code; /* perf's raw encoding: the event and its unit mask */
     VPMUEventKind kind;
@@ -48,6 +52,13 @@ typedef struct PMUProfile {
 extern const PMUProfile pmu_profile_skylake;
 extern const PMUProfile pmu_profile_zen; /* AMD from family 17h on */
 extern const PMUProfile pmu_profile_k8;  /* AMD before that */
+
+/*
+ * As Linux chooses its event codes, from CPUID: ECX of leaf 0, and EAX of leaf
+ * 1.  Returns NULL for any other vendor.
+ */
+const PMUProfile *pmu_profile_of(uint32_t vendor, uint32_t signature);
+const PMUProfile *pmu_profile_of_host(void);
 
 /* Returns NULL if the event is absent. */
 const PMUEvent *pmu_profile_find(const PMUProfile *profile, uint64_t code);

@@ -22,12 +22,24 @@ void definition_set_emulator(xmlNode *domain)
                  qemu);
 }
 
+bool definition_set_type(xmlNode *domain, const Machine *machine)
+{
+    const char *type = machine->kvm ? "kvm" : "qemu";
+    bool changed = !g_str_equal(xml_get(domain, "type"), type);
+
+    xml_set(domain, "type", type);
+    return changed;
+}
+
 void definition_set_cpu(xmlNode *domain, const Machine *machine)
 {
     xmlNode *cpu = xml_ensure(domain, "cpu");
 
     xml_remove(cpu, "@* | model | vendor | feature | cache | maxphysaddr");
-    xml_set(domain, "type", "qemu");
+    if (machine->kvm) {
+        xml_set(cpu, "mode", "host-passthrough");
+        return;
+    }
     /* TCG quietly leaves out what it lacks. */
     xml_ensure(domain, "cpu", "mode", "custom", "check", "none");
     xml_set_text(xml_add(cpu, "model", "fallback", "forbid"), "%s",
@@ -59,7 +71,7 @@ void definition_set_device(xmlNode *domain, const Machine *machine)
 
     if (earlier) {
         xml_set(earlier, "value", device);
-    } else if (!g_str_equal(device, QEMU_PMU)) {
+    } else if (machine->kvm || !g_str_equal(device, QEMU_PMU)) {
         definition_add_arguments(domain, STRV("-device", device));
     }
 }
@@ -95,6 +107,7 @@ xmlDoc *definition_new(const Machine *machine, const char *name, bool dated)
     xml_add(features, "acpi");
     /* It would cost memory and time for each vCPU. */
     xml_add(features, "smm", "state", "off");
+    definition_set_type(domain, machine);
     definition_set_cpu(domain, machine);
     /* libvirt would give each vCPU a socket, where QEMU gives it a core. */
     xml_add(xml_find(domain, "cpu"), "topology", "sockets", "1", "cores", cpus,

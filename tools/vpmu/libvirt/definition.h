@@ -18,7 +18,8 @@ xmlDoc *definition_new(const Machine *machine, const char *name, bool dated);
 
 /* The rest take the root element, of that or of a user's own definition. */
 void definition_set_emulator(xmlNode *domain);
-/* The domain's type and its CPU's model, which go together. */
+/* Returns whether that changed it; if so, the CPU must follow. */
+bool definition_set_type(xmlNode *domain, const Machine *machine);
 void definition_set_cpu(xmlNode *domain, const Machine *machine);
 /* Replaces an earlier one. */
 void definition_set_device(xmlNode *domain, const Machine *machine);

@@ -253,7 +253,10 @@ static xmlDoc *amend(const DomainOptions *o, Machine *machine, GError **error)
     /* What was not asked for stays as it is. */
     machine->lockstep &= m->mode || m->seed || m->quantum;
     definition_set_emulator(domain);
-    if (m->pmu || !g_str_equal(xml_get(domain, "type"), "qemu")) {
+    /* The default model has other event codes than most hosts. */
+    if (definition_set_type(domain, machine) || m->pmu ||
+        (machine->kvm &&
+         !xml_find(domain, "cpu[model or @mode != 'custom']"))) {
         definition_set_cpu(domain, machine);
     }
     if (m->pmu || m->timing || m->mode || machine->lockstep) {
@@ -283,6 +286,9 @@ int domain_command(char **argv, GError **error)
     text = doc ? xml_to_string(doc, error) : NULL;
     if (!text) {
         return STATUS_ERROR;
+    }
+    if (machine.kvm) {
+        notice(VPMU_BORROWED_NOTE);
     }
     if (puts(text) < 0 || fflush(stdout)) {
         fail_errno(error, "cannot write the XML");

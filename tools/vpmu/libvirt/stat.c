@@ -206,7 +206,7 @@ static int width_of(const char *column)
 
 static void print_rows(const Stat *s, JsonArray *cpus, GHashTable *rows)
 {
-    g_autofree uint64_t *sums = g_new0(uint64_t, g_strv_length(s->columns));
+    uint64_t *sums = g_new0(uint64_t, g_strv_length(s->columns));
 
     printf("vCPU");
     for (char **column = s->columns; *column; column++) {
@@ -230,6 +230,7 @@ static void print_rows(const Stat *s, JsonArray *cpus, GHashTable *rows)
         printf(" %*" G_GUINT64_FORMAT, width_of(s->columns[c]), sums[c]);
     }
     putchar('\n');
+    g_free(sums);
 }
 
 static bool print_table(Stat *s, JsonObject *truth, GError **error)

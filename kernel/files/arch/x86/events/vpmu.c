@@ -16,6 +16,14 @@
 /* From the hypervisor's base leaf. EAX is 0 for an event that is absent. */
 #define VPMU_LEAF_EVENT 2
 
+/*
+ * Under KVM, CPUID is a fixed table. That leaf then gives one answer for all,
+ * and another lists what the event filter admits: for bits 15:0 of an event,
+ * a mask of the values that its bits 35:32 may have.
+ */
+#define VPMU_EVENT_BORROWED 4
+#define VPMU_LEAF_ADMITTED 4
+
 static u32 vpmu_base __ro_after_init;
 
 bool x86_vpmu_lacks(struct perf_event *event)
@@ -35,7 +43,12 @@ bool x86_vpmu_lacks(struct perf_event *event)
 
 	/* cpuid_count() passes nothing in EBX and EDX. */
 	asm volatile("cpuid" : "+a"(eax), "+b"(ebx), "+c"(ecx), "+d"(edx));
-	return !eax;
+	if (eax != VPMU_EVENT_BORROWED)
+		return !eax;
+
+	cpuid_count(vpmu_base + VPMU_LEAF_ADMITTED, lower_16_bits(hwc->config),
+		    &eax, &ebx, &ecx, &edx);
+	return !(eax & BIT(upper_32_bits(hwc->config) & 0xf));
 }
 
 static int __init vpmu_detect(void)
