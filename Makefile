@@ -31,12 +31,13 @@ check: all
 	@scripts/fetch debian-kernel
 	@scripts/check --no-suite long
 
-check-long: all kernel-debug kernel-lockstat kernel-stock-lockstat
+check-long: all kernel-debug kernel-kvm kernel-lockstat kernel-stock-lockstat
 	@scripts/install-packages check check-long
 	@scripts/fetch debian-kernel
 	@$(locked) scripts/build-qemu clang
 	@$(locked) scripts/build-qemu sanitized
 	@$(locked) scripts/build-fuzzers
+	@scripts/build-disk
 	@$(locked) scripts/build-suites
 	@scripts/check --suite long
 

@@ -45,6 +45,18 @@ pristine() {
     realpath -qe "$build/source/$1" || die "$1 is missing: run ./configure"
 }
 
+# system_mirror LABEL: the address from which this system gets that archive.
+system_mirror() {
+    # shellcheck disable=SC2016 # apt expands it
+    apt-get indextargets --format '$(REPO_URI)' "Label: $1" | sed -n 1p
+}
+
+debian_mirror() {
+    grep . "$build/mirror" || system_mirror Debian | grep . ||
+        die "apt knows no Debian mirror:" \
+            "run apt-get update, or ./configure --mirror URL"
+}
+
 # cached DIR COMMAND...
 #
 # Unless DIR exists, run COMMAND in an empty directory that then becomes DIR.

@@ -52,6 +52,8 @@ int main(int argc, char **argv)
     counter = open_event(event_for(VPMU_INSTRUCTIONS));
     read_event(counter); /* which binds its symbols */
     if (argc < 2) {
+        puts("counting");
+        fflush(stdout);
         move_to_new_cpu();
     }
     for (uint64_t n = argc < 2 ? LAST_ROUNDS : parse_number(argv[1]); n; n--) {

@@ -5,7 +5,7 @@ foreach name : ['dirty-mapping', 'end-machine']
   executable(name, name + '.c', override_options: ['b_sanitize=none'])
 endforeach
 
-foreach name : ['branches', 'flags', 'loop', 'straight']
+foreach name : ['branches', 'flags', 'loop', 'straight', 'stray']
   executable(name, name + '.S', include_directories: root_inc,
              link_args: ['-nostdlib', '-static', '-Wl,-Ttext=0x401000'],
              override_options: ['b_sanitize=none', 'b_coverage=false'])

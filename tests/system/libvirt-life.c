@@ -8,33 +8,13 @@
 
 #include <inttypes.h>
 
-#define PERIOD 1000003
-
-/* Each sample reads the counter, so a lost one would show as a longer step. */
-#define RECORD(arguments)                                             \
-    "perf record -q --per-thread -e instructions:uS -c " G_STRINGIFY( \
-        PERIOD) " /endure " arguments                                 \
-                " && perf script -F period | uniq -c && "             \
-                "md5sum perf.data && cat /proc/uptime /proc/interrupts"
+#include "tests/system/endurance.h"
 
 /* More than the boot and perf's own start retire in user mode. */
 #define INTO_THE_RECORD 100000000
 #define A_FEW_SAMPLES   (5 * PERIOD)
 
 #define USER_INSTRUCTIONS "$.cpus[0].user.instructions"
-
-static void assert_nothing_lost(const char *console)
-{
-    g_autoptr(GRegex) regex = g_regex_new(
-        "(\\d+) instructions in equal rounds\n *(\\d+) +(\\d+) *\n\\w+  perf",
-        0, 0, NULL);
-    g_auto(GStrv) parts = g_regex_split(regex, console, 0);
-
-    cr_assert_eq(g_strv_length(parts), 5, "%s", console);
-    cr_assert_str_eq(parts[3], G_STRINGIFY(PERIOD));
-    cr_assert_geq(g_ascii_strtoll(parts[2], NULL, 10),
-                  g_ascii_strtoll(parts[1], NULL, 10) / PERIOD, "%s", console);
-}
 
 static const char *state_path(void)
 {
@@ -178,6 +158,19 @@ Test(life, the_device_does_not_overrule_state_off)
     edit(xml, "<pmu state=\"on\"", "<pmu state=\"off\"");
     cr_assert_not(virDomainCreateXML(hypervisor_start(), xml->str, 0));
     assert_contains(virGetLastErrorMessage(), "pmu=off contradicts");
+}
+
+/* The boot sector writes "!" to the serial port, and spins. */
+Test(life, a_disk_boots_by_itself)
+{
+    virConnect *hypervisor = hypervisor_start();
+    g_autoptr(GString) xml = NULL;
+
+    user_output("printf '\\xba\\xf8\\x03\\xb0!\\xee\\xeb\\xfe' >disk\n"
+                "truncate -s 510 disk; printf '\\x55\\xaa' >>disk\n"
+                "truncate -s 1M disk");
+    xml = domain_xml("--memory 64M --kernel none --disk disk", NULL);
+    console_await(domain_start(hypervisor, xml), "!");
 }
 
 /* As virt-install would make it, but for SPICE, and for the two lines. */

@@ -92,6 +92,24 @@ Test(xml, options_shape_the_pmu_of_a_users_own)
                        "\"vpmu,lockstep=on,quantum=10000,seed=5,pace=on\"\n");
 }
 
+Test(xml, kvm_is_chosen_only_when_asked_and_keeps_a_model_that_can_do)
+{
+    g_autoptr(Run) run = NULL;
+
+    scratch_write("own", OWN);
+    run = host_shell(
+        SHELL_FUNCTIONS
+        "show() {\n"
+        "    valid --mode kvm \"$@\" 2>err; grep -c 'nor repeatable' err\n"
+        "    get 'concat(/domain/@type, \" \", //cpu/@mode, \" \",\n"
+        "                count(//node()[@value = \"vpmu\"]))'\n"
+        "}\n"
+        "show --cpus 272; show --from own\n"
+        "sed s/host-passthrough/host-model/ out >own; show --from own");
+    assert_prints(run, "1\nkvm host-passthrough 1\n1\nkvm host-passthrough 1\n"
+                       "1\nkvm host-model 1\n");
+}
+
 Test(xml, refusals_name_the_cause)
 {
     static const char *const cases[][2] = {

@@ -131,3 +131,14 @@ foreach name : ['locks', 'persist']
                   dependencies: kernel),
        suite: 'long', timeout: 0)
 endforeach
+
+test('libvirt-large',
+     executable('libvirt-large', 'libvirt-large.c', dependencies: hypervisor),
+     suite: 'long', timeout: 0)
+
+test('kvm', executable('kvm', 'kvm.c', dependencies: harness),
+     suite: 'system', timeout: 0)
+test('kvm-long',
+     executable('kvm-long', 'kvm.c', c_args: [source_dir, '-DLONG'],
+                dependencies: harness),
+     suite: 'long', timeout: 0)
