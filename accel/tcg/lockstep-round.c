@@ -21,6 +21,7 @@
 #include "accel/tcg/tally.h"
 #include "cpu.h"
 #include "exec/helper-proto.h"
+#include "hw/pmu/core/random.h"
 #include "hw/pmu/vpmu.h"
 #include "migration/vmstate.h"
 #include "qemu/bitmap.h"
@@ -70,16 +71,6 @@ typedef struct Round {
 } Round;
 
 static Round r;
-
-/* SplitMix64, by Steele, Lea and Flood: its whole state is one word to save. */
-static uint64_t next_random(uint64_t *state)
-{
-    uint64_t z = *state += UINT64_C(0x9e3779b97f4a7c15);
-
-    z = (z ^ z >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
-    z = (z ^ z >> 27) * UINT64_C(0x94d049bb133111eb);
-    return z ^ z >> 31;
-}
 
 static int32_t random_below(uint32_t limit)
 {
@@ -305,10 +296,13 @@ CPUState *round_choose(void)
     }
 }
 
-void round_enter(CPUState *cpu)
+void round_enter(CPUState *cpu, int64_t until)
 {
+    int64_t cycles = MIN(until - r.start, MAX_SOLO_CYCLES) * r.size - r.spent;
+
+    cycles = MIN(MAX(cycles, 1), r.slice);
     r.entry_cycles = tally_cycles(cpu);
-    tally_set_slice_end(cpu, r.entry_cycles + r.slice);
+    tally_set_slice_end(cpu, r.entry_cycles + cycles);
     qatomic_set(&r.running, cpu);
 }
 

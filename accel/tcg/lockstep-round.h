@@ -30,8 +30,11 @@ bool round_wake(CPUState *cpu);
  */
 CPUState *round_choose(void);
 
-/* Around the execution of the chosen vCPU, however early that returns. */
-void round_enter(CPUState *cpu);
+/*
+ * Around the execution of the chosen vCPU, however early that returns.  It does
+ * when the clock reaches @until.
+ */
+void round_enter(CPUState *cpu, int64_t until);
 void round_leave(CPUState *cpu);
 
 /* While all are idle: nanoseconds until the next timer, or -1; and a skip. */

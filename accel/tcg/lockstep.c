@@ -13,6 +13,7 @@
 #include "hw/boards.h"
 #include "hw/pmu/vpmu.h"
 #include "qapi/error.h"
+#include "qapi/qapi-commands-vpmu.h"
 #include "qapi/qapi-events-vpmu.h"
 #include "qemu/bitmap.h"
 #include "qemu/guest-random.h"
@@ -39,6 +40,8 @@ static struct {
 
     unsigned long *stopped;
     unsigned holds;
+    int64_t hold_at;
+    bool hold_announced;
 
     /* Since a vCPU last ran: */
     int64_t idle_ns;
@@ -46,7 +49,7 @@ static struct {
     bool stuck;
 
     int64_t slept_ns; /* real time that pace=on has yet to pass on */
-} ls;
+} ls = { .hold_at = INT64_MAX };
 
 static void interrupt_slice(void)
 {
@@ -99,6 +102,30 @@ void lockstep_release(void)
         ls.holds--;
         wake_thread();
     }
+}
+
+void qmp_vpmu_hold_at(bool has_time, int64_t time, Error **errp)
+{
+    if (!lockstep_enabled()) {
+        error_setg(errp, "Only a lockstep guest can be held at a time");
+        return;
+    }
+    ls.hold_at = has_time ? MAX(time, 0) : INT64_MAX;
+    ls.hold_announced = false;
+    interrupt_slice();
+    wake_thread();
+}
+
+static bool time_is_up(void)
+{
+    if (round_clock() < ls.hold_at) {
+        return false;
+    }
+    if (!ls.hold_announced) {
+        ls.hold_announced = true;
+        qapi_event_send_vpmu_guest_held(round_clock());
+    }
+    return true;
 }
 
 static void serve(CPUState *cpu)
@@ -180,6 +207,7 @@ static void idle(void)
         return;
     }
 
+    ns = MIN(ns, MAX(ls.hold_at - round_clock(), 0));
     if (vpmu_options()->pace) {
         ns = pace(ns);
     }
@@ -203,7 +231,7 @@ static void run(CPUState *cpu)
 
     current_cpu = cpu;
     qatomic_set(&ls.running, cpu);
-    round_enter(cpu);
+    round_enter(cpu, ls.hold_at);
     bql_unlock();
     reason = tcg_cpu_exec(cpu);
     bql_lock();
@@ -245,7 +273,8 @@ static void *lockstep_thread(void *arg)
 
         serve_kicks();
         /* One stopped vCPU stops all, or the host would decide for how long. */
-        if (ls.holds || !bitmap_empty(ls.stopped, ls.max_cpus)) {
+        if (ls.holds || !bitmap_empty(ls.stopped, ls.max_cpus) ||
+            time_is_up()) {
             wait_for_host(-1);
             continue;
         }

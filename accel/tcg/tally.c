@@ -187,6 +187,15 @@ void tally_leave(CPUState *cpu)
     settle_and_interrupt(cpu);
 }
 
+static void mark_hotspot(CPUState *cpu)
+{
+    const uint32_t alone = CF_NO_GOTO_TB | CF_NO_GOTO_PTR | 1;
+
+    settle(cpu);
+    cpu->tcg_cflags &= ~alone;
+    cpu->tcg_cflags |= vpmu_hotspots_mark(cpu->tally->vcpu) ? alone : 0;
+}
+
 void tally_sync(CPUState *cpu)
 {
     Tally *t = cpu->tally;
@@ -199,6 +208,9 @@ void tally_sync(CPUState *cpu)
         } else {
             qatomic_set(&cpu->exit_request, 1);
         }
+    }
+    if (unlikely(t->vcpu->hotspots)) {
+        mark_hotspot(cpu);
     }
 }
 

@@ -84,6 +84,7 @@ bool vpmu_cpuid(VPMUCpu *vcpu, PMUCpuid *regs)
     CPUX86State *env = cpu_env(vcpu->cs);
     uint32_t leaf = env->regs[R_EAX], index = env->regs[R_ECX];
     uint64_t extra = deposit64(env->regs[R_EBX], 32, 32, env->regs[R_EDX]);
+    bool hotspots = vpmu_options()->hotspots;
     PMUSource source;
 
     if (vcpu->cpuid_faults && (env->hflags & HF_CPL_MASK)) {
@@ -91,8 +92,10 @@ bool vpmu_cpuid(VPMUCpu *vcpu, PMUCpuid *regs)
     }
 
     if (leaf == VPMU_CPUID_SIGNATURE) {
-        *regs = (PMUCpuid){ VPMU_CPUID_EVENT, VPMU_SIGNATURE, VPMU_SIGNATURE,
-                            VPMU_SIGNATURE };
+        *regs = (PMUCpuid){ hotspots ? VPMU_CPUID_HOTSPOTS : VPMU_CPUID_EVENT,
+                            VPMU_SIGNATURE, VPMU_SIGNATURE, VPMU_SIGNATURE };
+    } else if (leaf == VPMU_CPUID_HOTSPOTS && hotspots) {
+        *regs = vpmu_hotspots_cpuid(vcpu, index);
     } else if (leaf == VPMU_CPUID_TRUTH) {
         *regs = read_truth(vcpu, index);
     } else if (leaf == VPMU_CPUID_EVENT) {

@@ -90,6 +90,15 @@ static bool check_power_of_2(const char *name, uint32_t value, uint32_t max,
     return true;
 }
 
+static bool check_faults(const PMUFaultRates *rates, Error **errp)
+{
+    return vpmu_check_range("pmi-skid", rates->skid, 0, PMU_FAULT_MAX, errp) &&
+           vpmu_check_range("pmi-late", rates->late, 0, PMU_FAULT_MAX, errp) &&
+           vpmu_check_range("pmi-lost", rates->lost, 0, PMU_FAULT_MAX, errp) &&
+           vpmu_check_range("pmi-spurious", rates->spurious, 0, PMU_FAULT_MAX,
+                            errp);
+}
+
 static bool shape_unit(VPMUState *s, MemoryUnit unit, Error **errp)
 {
     g_autofree char *ways_name = g_strconcat(units[unit].name, "-ways", NULL);
@@ -132,7 +141,8 @@ static bool complete_options(VPMUState *s, Error **errp)
         error_setg(errp, "'pace', 'quantum' and 'seed' need lockstep=on");
         return false;
     }
-    return vpmu_check_range("quantum", options->quantum, VPMU_MIN_QUANTUM,
+    return check_faults(&options->faults, errp) &&
+           vpmu_check_range("quantum", options->quantum, VPMU_MIN_QUANTUM,
                             VPMU_MAX_QUANTUM, errp) &&
            check_power_of_2("predictor", options->predictor,
                             PREDICTOR_MAX_COUNTERS, errp) &&
@@ -215,6 +225,11 @@ static const Property vpmu_properties[] = {
     DEFINE_PROP_UINT32("predictor", VPMUState, options.predictor,
                        PREDICTOR_MAX_COUNTERS),
     DEFINE_PROP_UINT32("return-stack", VPMUState, options.return_stack, 16),
+    DEFINE_PROP_UINT32("pmi-skid", VPMUState, options.faults.skid, 0),
+    DEFINE_PROP_UINT32("pmi-late", VPMUState, options.faults.late, 0),
+    DEFINE_PROP_UINT32("pmi-lost", VPMUState, options.faults.lost, 0),
+    DEFINE_PROP_UINT32("pmi-spurious", VPMUState, options.faults.spurious, 0),
+    DEFINE_PROP_BOOL("hotspots", VPMUState, options.hotspots, false),
 };
 
 static bool is_default(const char *name)
@@ -260,6 +275,11 @@ static void vpmu_class_init(ObjectClass *oc, void *data)
         { "prefetch", "fetch the next line into the L2 cache" },
         { "predictor", "counters in the branch predictor" },
         { "return-stack", "entries in the predictor's return stack" },
+        { "pmi-skid", "a PMI comes up to this many cycles after its overflow" },
+        { "pmi-late", "one PMI in this many waits for a register's write" },
+        { "pmi-lost", "one PMI in this many never comes" },
+        { "pmi-spurious", "one PMI in this many is followed by another" },
+        { "hotspots", "let the guest ask where its kernel's instructions go" },
     };
     DeviceClass *dc = DEVICE_CLASS(oc);
 

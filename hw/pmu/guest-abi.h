@@ -30,6 +30,15 @@
 #define VPMU_CPUID_EVENT 0x40000102
 
 /*
+ * With hotspots=on.  ECX starts or stops the calling vCPU's recording, and EAX
+ * is then the number of entries.  Any other ECX selects one: EDX:EAX is an
+ * address, and ECX:EBX how often the instruction there retired in ring 0.
+ */
+#define VPMU_CPUID_HOTSPOTS 0x40000103
+#define VPMU_HOTSPOTS_START 0xffffffff
+#define VPMU_HOTSPOTS_STOP  0xfffffffe
+
+/*
  * Under KVM.  ECX is bits 15:0 of an event select register.  Bit N of EAX says
  * that the event counts if the register's bits 35:32 are N.
  */

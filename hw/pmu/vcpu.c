@@ -126,12 +126,16 @@ void vpmu_raise_pmi(VPMUCpu *vcpu)
     DeviceState *apic = X86_CPU(vcpu->cs)->apic_state;
     bool delivered;
 
+    vcpu->pmu.pmi_due = false;
+    if (!pmu_faults_pass(&vcpu->pmu.faults)) {
+        return;
+    }
+
     BQL_LOCK_GUARD();
     if (vendor_of(vcpu)->freeze) {
         vendor_of(vcpu)->freeze(&vcpu->pmu);
     }
     delivered = apic && apic_deliver_pmi(apic, vendor_of(vcpu)->masks_lvt);
-    vcpu->pmu.pmi_due = false;
     vcpu->pmu.truth.pmis += delivered;
     trace_vpmu_overflow(vcpu->cs->cpu_index, vcpu->pmu.overflowed, delivered);
 }
@@ -151,6 +155,10 @@ static void vpmu_cpu_reset(void *opaque)
     vpmu_models_stop(vcpu);
     pmu_init(&vcpu->pmu, profile, options->counters ?: profile->counters,
              options->width);
+    vcpu->pmu.faults.rates = options->faults;
+    vcpu->pmu.faults.random = options->seed ^ (uint64_t)vcpu->cs->cpu_index
+                                                  << 32;
+    vpmu_hotspots_reset(vcpu);
     vcpu->cpuid_faults = false;
     if (options->detailed) {
         vcpu->pmu.models = PMU_MODEL_MEMORY | PMU_MODEL_PREDICTOR;
@@ -161,12 +169,17 @@ static void vpmu_cpu_reset(void *opaque)
 /* All that a guest could tell apart. */
 static void describe(const VPMUCpu *vcpu, char kind[VPMU_KIND_SIZE])
 {
+    const PMUFaultRates *rates = &vcpu->pmu.faults.rates;
     g_autofree char *models = vpmu_model_properties();
+    g_autofree char *faults =
+        g_strdup_printf(",pmi-faults=%u/%u/%u/%u", rates->skid, rates->late,
+                        rates->lost, rates->spurious);
 
     memset(kind, 0, VPMU_KIND_SIZE);
-    snprintf(kind, VPMU_KIND_SIZE, "%s,counters=%u,width=%u,%s",
+    snprintf(kind, VPMU_KIND_SIZE, "%s,counters=%u,width=%u,%s%s%s",
              vcpu->pmu.profile->name, vcpu->pmu.counters, vcpu->pmu.width,
-             models);
+             models, pmu_faults_wanted(rates) ? faults : "",
+             vpmu_options()->hotspots ? ",hotspots=on" : "");
 }
 
 bool vpmu_check_kind(const char saved[VPMU_KIND_SIZE], const char *own)
@@ -211,6 +224,30 @@ static int vpmu_cpu_post_load(void *opaque, int version_id)
     return -EINVAL;
 }
 
+static bool faults_needed(void *opaque)
+{
+    return pmu_faults_wanted(&vpmu_options()->faults);
+}
+
+static const VMStateDescription vmstate_vpmu_faults = {
+    .name = "vpmu/faults",
+    .version_id = 1,
+    .minimum_version_id = 1,
+    .needed = faults_needed,
+    .fields =
+        (const VMStateField[]){
+            VMSTATE_UINT64(pmu.faults.random, VPMUCpu),
+            VMSTATE_UINT8(pmu.faults.held, VPMUCpu),
+            VMSTATE_UINT32(pmu.faults.countdown, VPMUCpu),
+            VMSTATE_END_OF_LIST(),
+        },
+};
+
+static const VMStateDescription *const vpmu_subsections[] = {
+    &vmstate_vpmu_faults,
+    NULL,
+};
+
 /* A vCPU that is not running has nothing left to settle, and no PMI due. */
 static const VMStateDescription vmstate_vpmu_cpu = {
     .name = "vpmu",
@@ -250,6 +287,7 @@ static const VMStateDescription vmstate_vpmu_cpu = {
             VMSTATE_UINT32(pmu.truth.absent_count, VPMUCpu),
             VMSTATE_END_OF_LIST(),
         },
+    .subsections = vpmu_subsections,
 };
 
 /* Version 1 holds 37 quantities; any more belong in a subsection. */
@@ -339,6 +377,7 @@ void vpmu_cpu_unrealize(CPUState *cs)
         vmstate_unregister(NULL, &vmstate_vpmu_cpu, vcpu);
         qemu_unregister_reset(vpmu_cpu_reset, vcpu);
         vpmu_models_stop(vcpu);
+        vpmu_hotspots_free(vcpu);
         accel->detach(vcpu);
         g_clear_pointer(&X86_CPU(cs)->vpmu, g_free);
     }

@@ -31,6 +31,8 @@ typedef struct VPMUOptions {
     MemoryShape memory;
     uint32_t predictor; /* counters, and the entries of its stack */
     uint32_t return_stack;
+    PMUFaultRates faults;
+    bool hotspots;
 } VPMUOptions;
 
 /* Those of -device vpmu, or the defaults if there is none. */
@@ -63,12 +65,15 @@ const VPMUBorrowed *vpmu_borrowed(void);
 /* Whether a state comes from such a PMU as this one; reports why not. */
 bool vpmu_check_kind(const char saved[VPMU_KIND_SIZE], const char *own);
 
+typedef struct Hotspots Hotspots;
+
 typedef struct VPMUCpu {
     CPUState *cs;
     bool cpuid_faults;
     PMU pmu;
     MemoryCpu *memory; /* once that model has started */
     Predictor predictor;
+    Hotspots *hotspots;              /* once the guest has asked for them */
     char saved_kind[VPMU_KIND_SIZE]; /* of the PMU that a state comes from */
 } VPMUCpu;
 
@@ -94,6 +99,12 @@ const VPMUAccelOps *vpmu_accel(void);
 void vpmu_raise_pmi(VPMUCpu *vcpu);
 
 /*
+ * For the accelerator, if there are hotspots: between any two blocks, with all
+ * settled.  Returns true if the next block must be a single instruction.
+ */
+bool vpmu_hotspots_mark(VPMUCpu *vcpu);
+
+/*
  * For the CPU.  vpmu_cpu_check() settles its "pmu" property; realize then gives
  * it a PMU if it is to have one, and cannot fail.
  */
@@ -117,5 +128,9 @@ void vpmu_models_start(VPMUCpu *vcpu);
 void vpmu_models_spread(VPMUCpu *vcpu);
 void vpmu_models_stop(VPMUCpu *vcpu);
 extern const VMStateDescription vmstate_vpmu_models;
+
+PMUCpuid vpmu_hotspots_cpuid(VPMUCpu *vcpu, uint32_t request);
+void vpmu_hotspots_reset(VPMUCpu *vcpu);
+void vpmu_hotspots_free(VPMUCpu *vcpu);
 
 #endif

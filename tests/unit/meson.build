@@ -14,7 +14,8 @@ test('host',
      suite: 'unit', timeout: 120)
 
 test('pmu',
-     executable('pmu', 'pmu-amd.c', 'pmu-memory.c', 'pmu-property.c',
+     executable('pmu', 'pmu-amd.c', 'pmu-faults.c', 'pmu-memory.c',
+                'pmu-property.c',
                 'pmu-reference.c', 'pmu-registers.c', pmu_core_sources,
                 pmu_model_sources, include_directories: root_inc,
                 dependencies: [criterion, glib]),

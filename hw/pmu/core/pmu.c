@@ -24,6 +24,7 @@ void pmu_init(PMU *pmu, const PMUProfile *profile, uint8_t counters,
 void pmu_write(PMU *pmu, uint32_t msr, uint64_t value)
 {
     pmu->truth.msr_writes++;
+    pmu->pmi_due |= pmu_faults_write(&pmu->faults);
     pmu->profile->vendor->write(pmu, msr, value);
 }
 
@@ -37,6 +38,7 @@ bool pmu_restore(PMU *pmu)
     return !((pmu->enabled | pmu->overflowed) & ~pmu_present(pmu)) &&
            !(pmu->models & ~PMU_MODEL_ALL) && pmu->lbr.top < LBR_ENTRIES &&
            pmu->truth.absent_count <= PMU_MAX_ABSENT &&
+           pmu_faults_are_sound(&pmu->faults) &&
            pmu->profile->vendor->decode(pmu);
 }
 
@@ -85,11 +87,15 @@ void pmu_retire(PMU *pmu, PMUContext context, const PMUCounts *restrict batch)
     }
     pmu->overflowed |= wrapped;
     pmu->pmi_due |= !!(wrapped & pmu->interrupting);
+    pmu->pmi_due |= pmu_faults_elapse(&pmu->faults, batch->of[VPMU_CYCLES]);
 }
 
 void pmu_distances(const PMU *pmu, PMUContext context, PMUCounts *distances)
 {
     memset(distances, 0xff, sizeof(*distances));
+    if (pmu->faults.countdown) {
+        distances->of[VPMU_CYCLES] = pmu->faults.countdown;
+    }
     for (unsigned slots = running_slots(pmu, context) & pmu->interrupting;
          slots; slots &= slots - 1) {
         unsigned slot = __builtin_ctz(slots);

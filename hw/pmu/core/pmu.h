@@ -17,6 +17,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "hw/pmu/core/faults.h"
 #include "hw/pmu/core/lbr.h"
 #include "hw/pmu/core/profile.h"
 
@@ -91,6 +92,7 @@ typedef struct PMU {
 
     uint8_t models; /* the PMUModels that it has needed so far */
     bool pmi_due;
+    PMUFaults faults;
     PMUTruth truth;
 } PMU;
 
