@@ -30,6 +30,7 @@ subdir('hw/host/fs')    # sets host_fs_sources
 
 subdir('tools/vpmu')    # sets vpmu and vpmu_libvirt
 subdir('tools/init')    # sets guest_init
+subdir('tools/agent')   # sets agent_cost_sources
 
 # vpmu finds its parts beside its own executable, so a link will not do.
 custom_target('place-vpmu', input: vpmu, output: 'vpmu', build_by_default: true,
@@ -39,6 +40,10 @@ custom_target('place-libvirt', input: vpmu_libvirt, output: 'vpmu-libvirt.so',
 custom_target('place-init', input: guest_init, output: 'init.stamp',
               build_by_default: true, capture: true,
               command: ['install', '-D', '@INPUT@', '@OUTDIR@/guest/init'])
+custom_target('place-config',
+              input: ['kernel/configs/base.config', 'tools/vpmu/newer.config'],
+              output: 'config.stamp', build_by_default: true, capture: true,
+              command: ['install', '-Dm644', '-t', '@OUTDIR@/share', '@INPUT@'])
 
 subdir('examples')
 subdir('scripts')

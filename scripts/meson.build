@@ -21,3 +21,5 @@ foreach flavour : ['patched', 'stock']
   custom_target('kernel-' + flavour, output: 'kernel-' + flavour,
                 kwargs: machine, command: [files('build-kernel'), flavour])
 endforeach
+suites = custom_target('suites', output: 'suites', kwargs: machine,
+                       command: [files('build-suites')])

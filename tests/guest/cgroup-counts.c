@@ -306,6 +306,12 @@ static void test_pinned(void)
 
 int main(void)
 {
+    int probe = fault_set(0);
+
+    if (probe < 0 && errno == ENOTTY) {
+        ksft_exit_skip("the kernel has no cgroup counter sets\n");
+    }
+    close(probe);
     must(cpu_count() == CPUS && enter_cgroup_root());
     must(mkdir("self", 0755) == 0 && move_to("self", 0));
 

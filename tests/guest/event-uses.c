@@ -33,14 +33,6 @@ static void spin_periods(void)
     spin((SAMPLES * PERIOD + PERIOD / 2) / 2);
 }
 
-static uint64_t count_of(int fd)
-{
-    Reading reading;
-
-    must(take_reading(fd, &reading));
-    return reading.count;
-}
-
 static struct perf_event_attr sampler(bool inherit)
 {
     struct perf_event_attr attr = event_for(VPMU_INSTRUCTIONS);

@@ -46,6 +46,14 @@ bool take_reading(int fd, Reading *reading)
     return size;
 }
 
+uint64_t count_of(int fd)
+{
+    Reading reading;
+
+    must(take_reading(fd, &reading));
+    return reading.count;
+}
+
 struct perf_event_attr nth_event(unsigned n)
 {
     return event_for(n % EXACT_QUANTITIES);
@@ -58,6 +66,25 @@ struct perf_event_mmap_page *map_event(int fd, size_t data_pages)
 
     must(page != MAP_FAILED);
     return page;
+}
+
+/* This is volatile because the kernel writes to it. */
+PageReading read_page(const volatile struct perf_event_mmap_page *page)
+{
+    PageReading r;
+    uint32_t lock;
+
+    do {
+        lock = page->lock;
+        r = (PageReading){ page->offset, page->time_enabled, page->index };
+        if (r.index) {
+            unsigned shift = 64 - page->pmc_width;
+            uint64_t value = __builtin_ia32_rdpmc((int)r.index - 1);
+
+            r.count += (int64_t)(value << shift) >> shift;
+        }
+    } while (page->lock != lock);
+    return r;
 }
 
 void work(uint64_t cycles)

@@ -13,9 +13,10 @@
 
 #define LENGTH(array) (sizeof(array) / sizeof(*(array)))
 
-#define MILLISECOND  UINT64_C(1000000)
-#define CGROUP_ROOT  "/sys/fs/cgroup"
-#define MUX_INTERVAL "/sys/devices/cpu/perf_event_mux_interval_ms"
+#define MILLISECOND UINT64_C(1000000)
+#define CGROUP_ROOT "/sys/fs/cgroup"
+#define MUX_INTERVAL \
+    "/sys/bus/event_source/devices/cpu/perf_event_mux_interval_ms"
 
 /* What a rotation takes unless MUX_INTERVAL is changed. */
 #define TICK (4 * MILLISECOND)
@@ -36,11 +37,20 @@ int own_event(struct perf_event_attr attr, int cpu, int group);
 
 /* False if the event is pinned and has found no counter. */
 bool take_reading(int fd, Reading *reading);
+uint64_t count_of(int fd);
 
 /* Goes round all the quantities, so that any number of events can be had. */
 struct perf_event_attr nth_event(unsigned n);
 
 struct perf_event_mmap_page *map_event(int fd, size_t data_pages);
+
+typedef struct PageReading {
+    uint64_t count, enabled;
+    uint32_t index;
+} PageReading;
+
+/* With no system call.  It is volatile because the kernel writes to it. */
+PageReading read_page(const volatile struct perf_event_mmap_page *page);
 
 /* Run for about @cycles, at a different rate for most quantities. */
 void work(uint64_t cycles);

@@ -5,10 +5,13 @@ foreach name : ['dirty-mapping', 'end-machine']
   executable(name, name + '.c', override_options: ['b_sanitize=none'])
 endforeach
 
+built = {}
+
 foreach name : ['branches', 'flags', 'loop', 'straight', 'stray']
-  executable(name, name + '.S', include_directories: root_inc,
-             link_args: ['-nostdlib', '-static', '-Wl,-Ttext=0x401000'],
-             override_options: ['b_sanitize=none', 'b_coverage=false'])
+  built += {name: executable(
+    name, name + '.S', include_directories: root_inc,
+    link_args: ['-nostdlib', '-static', '-Wl,-Ttext=0x401000'],
+    override_options: ['b_sanitize=none', 'b_coverage=false'])}
 endforeach
 
 guest_programs = []
@@ -20,6 +23,7 @@ foreach name, sources : {'count': ['count-cases.S'], 'generic': [], 'model': [],
     include_directories: root_inc,
     dependencies: [dependency('threads'), dependency('openmp')],
     override_options: ['b_sanitize=none', 'b_coverage=false'])
+  built += {name: guest_programs[-1]}
 endforeach
 
 custom_target(
@@ -42,13 +46,19 @@ guest_events = static_library('events', 'events.c', 'guest.c', 'tap.c',
                               include_directories: root_inc,
                               override_options: ['b_sanitize=none',
                                                  'b_coverage=false'])
+more_sources = {
+  'operation-costs': agent_cost_sources,
+  'perf-core': ['core-counting.c', 'core-sampling.c', 'core-system.c'],
+}
 foreach name : ['event-costs', 'event-uses', 'inherit-random', 'lock-contend',
-                'mux-random', 'shortcuts', 'spin-cost', 'stream',
-                'trace-costs']
-  executable(name, name + '.c', include_directories: root_inc,
-             link_with: guest_events, link_args: '-Wl,-z,now',
-             dependencies: [dependency('threads'), dependency('openmp')],
-             override_options: ['b_sanitize=none', 'b_coverage=false'])
+                'mux-random', 'operation-costs', 'perf-core', 'shortcuts',
+                'spin-cost', 'stream', 'trace-costs']
+  built += {name: executable(
+    name, name + '.c', more_sources.get(name, []),
+    include_directories: root_inc,
+    link_with: guest_events, link_args: '-Wl,-z,now',
+    dependencies: [dependency('threads'), dependency('openmp')],
+    override_options: ['b_sanitize=none', 'b_coverage=false'])}
 endforeach
 
 # For cgroup counter sets and persistent events. The selftests find kselftest's
@@ -62,12 +72,34 @@ kselftest = {
   'build_by_default': get_option('machine'),
 }
 foreach name : ['cgroup_set', 'cgroup_set_stress', 'persist', 'persist_stress']
-  executable(name, selftests / 'perf_events' / name + '.c', kwargs: kselftest,
-             override_options: ['b_sanitize=none', 'b_coverage=false',
-                                'warning_level=1'])
+  built += {name: executable(
+    name, selftests / 'perf_events' / name + '.c', kwargs: kselftest,
+    override_options: ['b_sanitize=none', 'b_coverage=false',
+                       'warning_level=1'])}
 endforeach
 foreach name : ['cgroup-counts', 'cgroup-ring', 'cgroup-spin']
-  executable(name, name + '.c', 'cgroup-task.c', link_with: guest_events,
-             kwargs: kselftest, dependencies: dependency('threads'),
-             override_options: ['b_sanitize=none', 'b_coverage=false'])
+  built += {name: executable(
+    name, name + '.c', 'cgroup-task.c', link_with: guest_events,
+    kwargs: kselftest, dependencies: dependency('threads'),
+    override_options: ['b_sanitize=none', 'b_coverage=false'])}
 endforeach
+
+# The root of "vpmu check" and "vpmu compare": see tools/vpmu/suite.c.
+checked = []
+foreach name : ['cgroup-counts', 'cgroup_set', 'cgroup_set_stress', 'count',
+                'event-uses', 'inherit-random', 'loop', 'mux-random',
+                'operation-costs', 'perf-core', 'persist', 'persist_stress']
+  checked += built[name]
+endforeach
+guest_dir = meson.project_build_root() / 'guest'
+linux_tests = []
+foreach name : ['libperf-evsel', 'mmap', 'remove_on_exec', 'sigtrap_threads',
+                'watermark_signal']
+  linux_tests += guest_dir / 'suites' / name
+endforeach
+# A test of perf's looks for a sleep that is not busybox.
+custom_target(
+  'check-root', input: checked, output: 'check-root.stamp', capture: true,
+  depends: [perf, suites], build_by_default: get_option('machine'),
+  command: [make_initramfs, guest_dir / 'check-root.cpio', '@INPUT@',
+            linux_tests, '/bin/sleep', '--libraries-of', guest_dir / 'bin/perf'])

@@ -269,41 +269,26 @@ static void check_company(const Event *event)
     }
 }
 
-/* Read the event as a program would, with no system call. */
 static void check_page(Event *event)
 {
-    /* This is volatile because the kernel writes to it. */
-    volatile struct perf_event_mmap_page *page = event->page;
-    uint64_t count, enabled;
-    uint32_t lock, index;
     Reading before, after;
+    PageReading page;
 
     if (!take_reading(event->fd, &before)) {
         return;
     }
-    do {
-        lock = page->lock;
-        index = page->index;
-        count = page->offset;
-        enabled = page->time_enabled;
-        if (index) {
-            unsigned shift = 64 - page->pmc_width;
-
-            count += (int64_t)(__builtin_ia32_rdpmc((int)index - 1) << shift) >>
-                     shift;
-        }
-    } while (page->lock != lock);
+    page = read_page(event->page);
     if (!take_reading(event->fd, &after)) {
         return;
     }
-    expect(before.count <= count && count <= after.count,
+    expect(before.count <= page.count && page.count <= after.count,
            "the page of event %ld gives %" PRIu64 " after %" PRIu64,
-           event - events, count, before.count);
+           event - events, page.count, before.count);
 
     /* A group that waits for its turn has its page updated all the same. */
     if (event->began_as_leader && event->target <= CPU &&
         after.enabled > before.enabled && after.running == before.running) {
-        expect(!index && enabled + 2 * INTERVAL > before.enabled,
+        expect(!page.index && page.enabled + 2 * INTERVAL > before.enabled,
                "the page of event %ld is stale", event - events);
     }
 }

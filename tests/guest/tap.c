@@ -8,6 +8,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <x86intrin.h>
 
 #define MAX_COMPLAINTS 10
 
@@ -20,12 +21,15 @@ static void finish_line(const char *format, va_list arguments)
     fflush(stdout);
 }
 
-void tap_fail(int line, const char *condition, const char *format, ...)
+void tap_fail(const char *file, int line, const char *condition,
+              const char *format, ...)
 {
     va_list arguments;
 
     if (complaints++ < MAX_COMPLAINTS) {
-        printf("# line %d: %s: ", line, condition);
+        /* In lockstep, the TSC is the guest's time in nanoseconds. */
+        printf("# at %.6f s, %s:%d: %s: ", (double)__rdtsc() / 1e9, file, line,
+               condition);
         va_start(arguments, format);
         finish_line(format, arguments);
         va_end(arguments);

@@ -9,10 +9,11 @@
 
 /* Fail the current case unless @condition holds, and go on. */
 #define expect(condition, ...) \
-    ((condition) ? (void)0 : tap_fail(__LINE__, #condition, __VA_ARGS__))
+    ((condition) ? (void)0 :   \
+                   tap_fail(__FILE_NAME__, __LINE__, #condition, __VA_ARGS__))
 
-void tap_fail(int line, const char *condition, const char *format, ...)
-    __attribute__((format(printf, 3, 4)));
+void tap_fail(const char *file, int line, const char *condition,
+              const char *format, ...) __attribute__((format(printf, 4, 5)));
 
 /* End a case: it passes unless something has failed since the last one. */
 void tap_case(const char *format, ...) __attribute__((format(printf, 1, 2)));

@@ -37,12 +37,14 @@ typedef struct JobResult {
 /* These are under /run so that they hide, and change, no file of the host. */
 #define GUEST_HOME  "/run/home"
 #define GUEST_TOOLS "/run/vpmu"
+#define GUEST_AGENT "vpmu-agent"
 
 /*
  * Directories of the initramfs: kernel modules, to be loaded in the order of
- * their names, and what appears at GUEST_TOOLS.
+ * their names; what appears at GUEST_TOOLS; and any root to use for the host's.
  */
 #define INITRAMFS_MODULES "modules"
 #define INITRAMFS_TOOLS   "tools"
+#define INITRAMFS_ROOT    "packed"
 
 #endif

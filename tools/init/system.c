@@ -145,7 +145,11 @@ void system_enter_host_root(const Job *job)
     static const struct timespec now[] = { { .tv_nsec = UTIME_NOW },
                                            { .tv_nsec = UTIME_OMIT } };
 
-    xmount(VPMU_TAG_ROOT, NEW_ROOT, "virtiofs", 0, NULL);
+    if (access("/" INITRAMFS_ROOT, F_OK) == 0) {
+        xmount("/" INITRAMFS_ROOT, NEW_ROOT, NULL, MS_BIND, NULL);
+    } else {
+        xmount(VPMU_TAG_ROOT, NEW_ROOT, "virtiofs", 0, NULL);
+    }
     /* This tells the device what our clock shows, for the times of files. */
     if (utimensat(AT_FDCWD, NEW_ROOT, now, 0) < 0 || chdir(NEW_ROOT) < 0) {
         die("cannot enter the host's root directory");
