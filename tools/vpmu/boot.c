@@ -49,7 +49,8 @@ Boot *boot_new(const Plan *plan)
     Boot *boot = g_new(Boot, 1);
 
     *boot = (Boot){ .plan = plan, .unsaved = -1 };
-    if (plan->use_cache) {
+    /* A debugger may want to see the boot. */
+    if (plan->use_cache && !plan->gdb_time) {
         boot->directory = cache_path("boots");
         boot->key = make_key(plan);
     }
@@ -136,6 +137,7 @@ static Emulator *launch(const Boot *boot, int snapshot, bool restore,
                         GError **error)
 {
     const Plan *plan = boot->plan;
+    int64_t hold = plan->gdb_time ?: plan->time_limit;
     auto_fd initramfs = initramfs_open(plan->initramfs, error);
     g_autoptr(Emulator) emulator = NULL;
 
@@ -148,6 +150,7 @@ static Emulator *launch(const Boot *boot, int snapshot, bool restore,
     if (!emulator || (restore && !cache_check(snapshot, boot->key, error)) ||
         !emulator_await(emulator, error) ||
         (restore && !migrate(emulator, "migrate-incoming", error)) ||
+        (hold && !emulator_hold_at(emulator, hold, error)) ||
         !emulator_call(emulator, "cont", NULL, NULL, error)) {
         return NULL;
     }

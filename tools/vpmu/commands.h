@@ -14,6 +14,9 @@
 int run_main(char **argv, GError **error);
 int domain_main(char **argv, GError **error);
 int stat_main(char **argv, GError **error);
+int build_main(char **argv, GError **error);
+int check_main(char **argv, GError **error);
+int compare_main(char **argv, GError **error);
 int events_main(char **argv, GError **error);
 int doctor_main(char **argv, GError **error);
 

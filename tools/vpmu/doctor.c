@@ -14,6 +14,7 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "tools/vpmu/build.h"
 #include "tools/vpmu/cache.h"
 #include "tools/vpmu/commands.h"
 #include "tools/vpmu/qemu-args.h"
@@ -42,10 +43,21 @@ static bool check_proc(GError **error)
 static bool check_files(GError **error)
 {
     static const char *const names[] = {
-        "qemu-system-x86_64", "firmware/qboot.rom",   "firmware/bios-256k.bin",
-        "firmware/pvh.bin",   "guest/kernel-patched", "guest/kernel-stock",
-        "guest/init",         "guest/bin/perf",       "guest/bin/tips.txt",
-        "guest/shell.cpio",   "vpmu-libvirt.so",
+        "qemu-system-x86_64",
+        "firmware/qboot.rom",
+        "firmware/bios-256k.bin",
+        "firmware/pvh.bin",
+        "guest/kernel-patched",
+        "guest/kernel-stock",
+        "guest/init",
+        "guest/bin/perf",
+        "guest/bin/tips.txt",
+        "guest/shell.cpio",
+        "vpmu-libvirt.so",
+        "guest/bin/vpmu-agent",
+        "guest/check-root.cpio",
+        "share/base.config",
+        "share/newer.config",
     };
 
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
@@ -213,6 +225,8 @@ static const Check checks[] = {
     { "open files", check_descriptors,
       "raise ulimit -Hn to " G_STRINGIFY(DESCRIPTORS),
       "commands that keep many files open" },
+    { "compilers", build_check_tools, "install the packages of those names",
+      "\"vpmu build\", and a source tree as --kernel" },
     { "libvirt", check_libvirt,
       "install libvirt-daemon; as root, libvirt-daemon-system too",
       "--connect, and domains" },

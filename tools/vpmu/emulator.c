@@ -230,6 +230,9 @@ static bool take_line(Emulator *e, const char *line, GError **error)
         take_string(&e->migration_status, object, "status");
     } else if (g_str_equal(event, "VPMU_GUEST_STUCK")) {
         e->stuck = true;
+    } else if (g_str_equal(event, "VPMU_GUEST_HELD")) {
+        e->held_at = json_object_get_int_member(
+            json_object_get_object_member(object, "data"), "time");
     } else if (!*event && !json_object_has_member(object, "QMP")) {
         g_clear_pointer(&e->reply, json_node_unref);
         e->reply = g_steal_pointer(&node);
@@ -304,6 +307,15 @@ bool emulator_check_kvm(Emulator *e, GError **error)
     messages = g_strdelimit(emulator_read_messages(e), "\n", '\0');
     return fail(error, "KVM cannot run this guest: %s",
                 e->in_domain ? "see libvirt's log of the domain" : messages);
+}
+
+bool emulator_hold_at(Emulator *e, int64_t ns, GError **error)
+{
+    g_autofree char *time =
+        g_strdup_printf("{\"time\":%" G_GINT64_FORMAT "}", ns);
+
+    e->held_at = 0;
+    return emulator_call(e, "vpmu-hold-at", ns ? time : NULL, NULL, error);
 }
 
 char *emulator_read_console(Emulator *e, GError **error)

@@ -23,6 +23,7 @@ typedef struct Emulator {
     char *shutdown_reason;
     char *migration_status;
     bool stuck;
+    int64_t held_at; /* or 0 */
 
     GString *partial_line;
     JsonNode *reply;
@@ -57,6 +58,9 @@ bool emulator_call(Emulator *emulator, const char *command,
 
 /* Fails if KVM has given up, which leaves QEMU paused. */
 bool emulator_check_kvm(Emulator *emulator, GError **error);
+
+/* Let the guest run up to this time of its own; with 0, for good. */
+bool emulator_hold_at(Emulator *emulator, int64_t ns, GError **error);
 
 /* What the console has shown since the last call, made printable. */
 char *emulator_read_console(Emulator *emulator, GError **error);

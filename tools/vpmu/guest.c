@@ -8,6 +8,7 @@
 #include <stdio.h>
 
 #include "tools/vpmu/boot.h"
+#include "tools/vpmu/debugger.h"
 #include "tools/vpmu/json.h"
 #include "tools/vpmu/signals.h"
 
@@ -27,6 +28,7 @@ typedef struct Guest {
     Streams *streams;
     int64_t next_console_poll;
     bool panicked;
+    int *debugger; /* its socket, once it has been invited */
 } Guest;
 
 void plan_clear(Plan *plan)
@@ -68,10 +70,14 @@ void outcome_clear(Outcome *outcome)
 const char *ending_name(Ending ending)
 {
     static const char *const names[] = {
-        [ENDING_EXIT] = "exit",           [ENDING_TIMEOUT] = "timeout",
-        [ENDING_PANIC] = "panic",         [ENDING_REBOOT] = "reboot",
-        [ENDING_POWER_OFF] = "power-off", [ENDING_STUCK] = "stuck",
+        [ENDING_EXIT] = "exit",
+        [ENDING_TIMEOUT] = "timeout",
+        [ENDING_PANIC] = "panic",
+        [ENDING_REBOOT] = "reboot",
+        [ENDING_POWER_OFF] = "power-off",
+        [ENDING_STUCK] = "stuck",
         [ENDING_DEADLOCK] = "deadlock",
+        [ENDING_GUEST_TIMEOUT] = "guest-timeout",
     };
 
     return names[ending];
@@ -90,21 +96,41 @@ static bool read_console(Guest *g, GError **error)
     }
     g_string_append(console, text);
     if (console->len > CONSOLE_KEPT) {
-        g_string_erase(console, 0, (gssize)(console->len - CONSOLE_KEPT));
+        size_t excess = console->len - CONSOLE_KEPT;
+
+        g_string_erase(console, 0, (gssize)excess);
+        g->outcome->boot_console -= MIN(g->outcome->boot_console, excess);
     }
     g->panicked = g->panicked || strstr(console->str, PANIC_ENDS);
     g->next_console_poll = g_get_monotonic_time() + CONSOLE_POLL_US;
     return !g->plan->machine.kvm || emulator_check_kvm(g->emulator, error);
 }
 
+static bool awaits_debugger(const Guest *g)
+{
+    return g->plan->gdb_time && *g->debugger < 0;
+}
+
+static bool invite_debugger(Guest *g, GError **error)
+{
+    *g->debugger = debugger_invite(g->emulator, &g->plan->machine, error);
+    return *g->debugger >= 0 &&
+           emulator_hold_at(g->emulator, g->plan->time_limit, error);
+}
+
 static bool has_stopped(const Guest *g)
 {
-    return g->emulator->shutdown_reason || g->emulator->stuck || g->panicked;
+    return g->emulator->shutdown_reason || g->emulator->stuck || g->panicked ||
+           (g->emulator->held_at && !awaits_debugger(g));
 }
 
 static bool start_command(Guest *g, GError **error)
 {
+    if (!read_console(g, error)) {
+        return false;
+    }
     g->outcome->booted = true;
+    g->outcome->boot_console = g->outcome->console->len;
     return boot_complete(g->boot, g->emulator, error) &&
            streams_start(g->streams, error);
 }
@@ -135,6 +161,10 @@ static bool serve(Guest *g, GError **error)
             !read_console(g, error)) {
             return false;
         }
+        if (g->emulator->held_at && awaits_debugger(g) &&
+            !invite_debugger(g, error)) {
+            return false;
+        }
         if (streams_phase(g->streams) == STREAMS_BOOTED &&
             !start_command(g, error)) {
             return false;
@@ -151,6 +181,10 @@ static bool read_paths(Guest *g, const char *property, GStrv *paths,
         QEMU_ROOT_ID, property);
     g_autoptr(JsonNode) result = NULL;
 
+    if (g->plan->machine.packed) {
+        *paths = g_new0(char *, 1);
+        return true;
+    }
     if (!emulator_call(g->emulator, "qom-get", arguments, &result, error)) {
         return false;
     }
@@ -201,6 +235,8 @@ static bool conclude(Guest *g, GError **error)
         return fail(error, "the emulator was ended by a signal");
     } else if (strstr(outcome->console->str, PANIC_BEGINS)) {
         outcome->ending = ENDING_PANIC;
+    } else if (g->emulator->held_at) {
+        outcome->ending = ENDING_GUEST_TIMEOUT;
     } else if (g->emulator->stuck) {
         outcome->ending = ENDING_STUCK;
     } else if (g_str_equal(g->emulator->shutdown_reason, "guest-shutdown")) {
@@ -222,6 +258,7 @@ bool guest_run(const Plan *plan, Outcome *outcome, GError **error)
     g_autoptr(Emulator) emulator = NULL;
     g_autoptr(Streams) streams = NULL;
     g_autofree char *messages = NULL;
+    auto_fd debugger = -1;
     Guest guest;
 
     outcome_init(outcome, plan);
@@ -235,10 +272,14 @@ bool guest_run(const Plan *plan, Outcome *outcome, GError **error)
                      .boot = boot,
                      .emulator = emulator,
                      .streams = streams,
+                     .debugger = &debugger,
                      .next_console_poll =
                          g_get_monotonic_time() + CONSOLE_POLL_US };
     if (!serve(&guest, error) || !collect(&guest, error)) {
         return false;
+    }
+    if (awaits_debugger(&guest)) {
+        notice("the run has ended before the time of --gdb");
     }
     messages = emulator_read_messages(emulator);
     if (*messages) {

@@ -24,6 +24,9 @@ typedef struct Plan {
     bool verbose;     /* show the console */
     bool mute;        /* show no output */
     bool keep_output; /* fill in the records' start */
+    /* Guest times in nanoseconds, or 0: */
+    int64_t gdb_time;   /* when to wait for a debugger */
+    int64_t time_limit; /* when to give up */
 } Plan;
 
 typedef enum Ending {
@@ -34,6 +37,7 @@ typedef enum Ending {
     ENDING_POWER_OFF,
     ENDING_STUCK,
     ENDING_DEADLOCK,
+    ENDING_GUEST_TIMEOUT,
 } Ending;
 
 typedef struct Outcome {
@@ -46,8 +50,9 @@ typedef struct Outcome {
     Record records[3];  /* with digests if the share has them */
     JsonObject *pmu;    /* the answer to query-vpmu */
     GStrv discarded;
-    GStrv inputs;     /* "DIGEST PATH", sorted by path */
-    GString *console; /* its end */
+    GStrv inputs;        /* "DIGEST PATH", sorted by path */
+    GString *console;    /* its end */
+    size_t boot_console; /* how much of that is from the boot */
 } Outcome;
 
 void plan_clear(Plan *plan);

@@ -12,6 +12,8 @@
 
 #include "tools/init/job.h"
 #include "tools/vpmu/initramfs.h"
+#include "tools/vpmu/kernel.h"
+#include "tools/vpmu/root.h"
 #include "tools/vpmu/signals.h"
 
 static void append_padded(GString *archive, const void *data, size_t size)
@@ -22,19 +24,29 @@ static void append_padded(GString *archive, const void *data, size_t size)
     }
 }
 
-static void add_entry(GString *archive, const char *name, mode_t mode,
-                      const void *data, size_t size)
+/* Entries with several links and the same @inode are one file. */
+static void add_inode(GString *archive, const char *name, const RootFile *file,
+                      uint32_t inode)
 {
     enum {
-        MODE = 1,
-        LINKS = 4,
+        INODE,
+        MODE,
+        UID,
+        GID,
+        LINKS,
         SIZE = 6,
         NAME_SIZE = 11,
         FIELDS = 13
     };
+    size_t size = 0;
+    const void *data =
+        file->contents ? g_bytes_get_data(file->contents, &size) : "";
     const uint32_t header[FIELDS] = {
-        [MODE] = mode,
-        [LINKS] = 1,
+        [INODE] = inode,
+        [MODE] = file->mode,
+        [UID] = file->uid,
+        [GID] = file->gid,
+        [LINKS] = file->links,
         [SIZE] = size,
         [NAME_SIZE] = strlen(name) + 1,
     };
@@ -47,19 +59,51 @@ static void add_entry(GString *archive, const char *name, mode_t mode,
     append_padded(archive, data, size);
 }
 
+static void add_entry(GString *archive, const char *name, mode_t mode,
+                      GBytes *contents)
+{
+    add_inode(archive, name,
+              &(RootFile){ .mode = mode, .links = 1, .contents = contents }, 0);
+}
+
 static bool add_file(GString *archive, const char *name, mode_t mode,
                      const char *path, GError **error)
 {
     g_autoptr(GBytes) contents = map_file(path, error);
 
     if (contents) {
-        add_entry(archive, name, S_IFREG | mode,
-                  g_bytes_get_data(contents, NULL), g_bytes_get_size(contents));
+        add_entry(archive, name, S_IFREG | mode, contents);
     }
     return contents != NULL;
 }
 
-GBytes *initramfs_build(GStrv modules, GError **error)
+/* The archive and its files must both fit in half the guest's memory. */
+static bool add_root(GString *archive, const char *root, uint64_t memory,
+                     GError **error)
+{
+    g_autoptr(GTree) files = root_read(root, MIN(memory / 4, GiB), error);
+    g_autoptr(GHashTable) inodes = g_hash_table_new(NULL, NULL);
+
+    for (GTreeNode *node = files ? g_tree_node_first(files) : NULL; node;
+         node = g_tree_node_next(node)) {
+        g_autofree char *name =
+            g_strconcat(INITRAMFS_ROOT, g_tree_node_key(node), NULL);
+        RootFile *file = g_tree_node_value(node), entry = *file;
+        unsigned inode = GPOINTER_TO_UINT(g_hash_table_lookup(inodes, file));
+
+        if (inode) {
+            entry.contents = NULL;
+        } else {
+            inode = g_hash_table_size(inodes) + 1;
+            g_hash_table_insert(inodes, file, GUINT_TO_POINTER(inode));
+        }
+        add_inode(archive, name, &entry, inode);
+    }
+    return files != NULL;
+}
+
+GBytes *initramfs_build(const Machine *machine, const char *root,
+                        GError **error)
 {
     static const struct {
         const char *name, *source;
@@ -68,11 +112,17 @@ GBytes *initramfs_build(GStrv modules, GError **error)
         { "init", "guest/init", 0755 },
         { INITRAMFS_TOOLS "/perf", "guest/bin/perf", 0755 },
         { INITRAMFS_TOOLS "/tips.txt", "guest/bin/tips.txt", 0644 },
+        { INITRAMFS_TOOLS "/" GUEST_AGENT, "guest/bin/" GUEST_AGENT, 0755 },
     };
+    g_auto(GStrv) modules = kernel_modules(machine->kernel, error);
     g_autoptr(GString) archive = g_string_new(NULL);
 
-    add_entry(archive, INITRAMFS_MODULES, S_IFDIR | 0755, "", 0);
-    add_entry(archive, INITRAMFS_TOOLS, S_IFDIR | 0755, "", 0);
+    if (!modules || (!machine->own_kernel &&
+                     !kernel_check_options(machine->kernel, modules, error))) {
+        return NULL;
+    }
+    add_entry(archive, INITRAMFS_MODULES, S_IFDIR | 0755, NULL);
+    add_entry(archive, INITRAMFS_TOOLS, S_IFDIR | 0755, NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(own); i++) {
         g_autofree char *path = installed_path(own[i].source);
 
@@ -89,7 +139,10 @@ GBytes *initramfs_build(GStrv modules, GError **error)
             return NULL;
         }
     }
-    add_entry(archive, "TRAILER!!!", 0, "", 0);
+    if (root && !add_root(archive, root, machine->memory, error)) {
+        return NULL;
+    }
+    add_entry(archive, "TRAILER!!!", 0, NULL);
     return g_string_free_to_bytes(g_steal_pointer(&archive));
 }
 

@@ -4,6 +4,7 @@
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
 
+#include "tools/vpmu/kernel.h"
 #include "tools/vpmu/machine.h"
 
 #define MAX_CPUS       512
@@ -48,7 +49,7 @@ void machine_options_add(MachineOptions *options, GOptionContext *context)
           "Guest memory, such as 512M or 4G (1G, more for many vCPUs)",
           "SIZE" },
         { "kernel", 0, 0, text, &options->kernel,
-          "A flavour such as stock, or a kernel's path (patched)", "KERNEL" },
+          "A flavour such as stock, or an image or tree (patched)", "KERNEL" },
         { "append", 0, 0, text, &options->append, "More kernel arguments",
           "ARGS" },
         { "pmu", 0, 0, text, &options->pmu, PMU_HELP, "PMU" },
@@ -80,9 +81,8 @@ void machine_options_clear(MachineOptions *options)
     g_free(options->quantum);
 }
 
-/* Leaves @value alone if the option was not given. */
-static bool parse_number(const char *option, const char *text, uint64_t min,
-                         uint64_t max, uint64_t *value, GError **error)
+bool parse_number(const char *option, const char *text, uint64_t min,
+                  uint64_t max, uint64_t *value, GError **error)
 {
     return !text ||
            g_ascii_string_to_unsigned(text, 10, min, max, value, NULL) ||
@@ -232,11 +232,13 @@ static bool find_kernel(Machine *machine, const char *name, GError **error)
 
     machine->own_kernel = g_str_equal(name, "patched") ||
                           g_str_equal(name, "stock") || is_installed(image);
+    if (!machine->own_kernel && !strchr(name, '/') && is_installed(config)) {
+        return fail(error, "the %s kernel is not built; run \"make kernel-%s\"",
+                    name, name);
+    }
     machine->kernel =
-        machine->own_kernel ? installed_path(image) : g_strdup(name);
-    return machine->own_kernel || strchr(name, '/') || !is_installed(config) ||
-           fail(error, "the %s kernel is not built; run \"make kernel-%s\"",
-                name, name);
+        machine->own_kernel ? installed_path(image) : kernel_find(name, error);
+    return machine->kernel != NULL;
 }
 
 bool machine_init(Machine *machine, const MachineOptions *options,
@@ -249,12 +251,11 @@ bool machine_init(Machine *machine, const MachineOptions *options,
         return false;
     }
     *machine = (Machine){ .cpus = cpus, .append = g_strdup(options->append) };
-    if (!find_kernel(machine, options->kernel ? options->kernel : "patched",
-                     error) ||
-        !parse_memory(machine, options->memory, error) ||
+    if (!parse_memory(machine, options->memory, error) ||
         !machine_parse_pmu(machine, options->pmu, error) ||
         !parse_timing(machine, options->timing, error) ||
-        !parse_mode(machine, options, error)) {
+        !parse_mode(machine, options, error) ||
+        !find_kernel(machine, options->kernel ?: "patched", error)) {
         return false;
     }
     arguments = machine_kernel_arguments(machine);

@@ -19,6 +19,7 @@ typedef struct Machine {
     char *kernel;    /* the image's path */
     bool own_kernel; /* whether it is one that we build */
     char *append;    /* the user's kernel arguments, or NULL */
+    bool packed;     /* its root is in the initramfs, not the host's */
     const PMUProfile *profile;
     const char *cpu_model;
     char *properties; /* of the device, each after a comma */
@@ -40,6 +41,10 @@ typedef struct MachineOptions {
 
 void machine_options_add(MachineOptions *options, GOptionContext *context);
 void machine_options_clear(MachineOptions *options);
+
+/* Leaves @value alone if the option was not given. */
+bool parse_number(const char *option, const char *text, uint64_t min,
+                  uint64_t max, uint64_t *value, GError **error);
 
 bool machine_init(Machine *machine, const MachineOptions *options,
                   GError **error);

@@ -17,6 +17,10 @@ static const struct {
     const char *summary;
 } commands[] = {
     { "run", run_main, "Run a command in a guest that has an exact PMU" },
+    { "build", build_main,
+      "Build a Linux tree, with any patches, for a guest" },
+    { "check", check_main, "Hold a kernel's perf core to the ground truth" },
+    { "compare", compare_main, "Show what a change to the kernel costs" },
     { "events", events_main, "List the events that the PMU counts" },
     { "doctor", doctor_main, "Say what this host lacks, and how to fix it" },
     { "domain", domain_main, "Print a libvirt domain that has the PMU" },

@@ -153,7 +153,9 @@ void qemu_add_runner(GStrvBuilder *args, const Machine *machine,
     add(args, "-device", "%s", pmu);
     add_kernel(args, machine, directory);
     add_channels(args, directory);
-    add_root(args, share);
+    if (!machine->packed) {
+        add_root(args, share);
+    }
 }
 
 void qemu_add_incoming(GStrvBuilder *args)

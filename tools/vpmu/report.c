@@ -14,8 +14,6 @@
 #include "tools/vpmu/report.h"
 #include "tools/vpmu/signals.h"
 
-#define REPORT_VERSION 1
-
 struct ReportFile {
     char *path;
     /*
@@ -70,6 +68,12 @@ bool report_file_write(ReportFile *file, JsonObject *report, GError **error)
 {
     g_autofree char *json = json_object_to_string(report, true);
     g_autofree char *text = g_strconcat(json, "\n", NULL);
+
+    return report_file_write_text(file, text, error);
+}
+
+bool report_file_write_text(ReportFile *file, const char *text, GError **error)
+{
     g_autofree char *directory = fd_path(file->fd);
     g_autofree char *path = g_build_filename(directory, file->name, NULL);
     bool written = file->name ? replace_file(path, text, error) :
@@ -119,6 +123,8 @@ static void add_machine(JsonObject *report, const Machine *machine)
     json_object_set_int_member(object, "cpus", machine->cpus);
     json_object_set_int_member(object, "memory", (int64_t)machine->memory);
     json_add_text(object, "kernel-arguments", arguments);
+    json_add_text(object, "properties",
+                  machine->properties + !!*machine->properties);
     json_add_text(object, "mode", machine_mode(machine));
     if (machine->lockstep) {
         json_object_set_int_member(object, "quantum", machine->quantum);
@@ -168,22 +174,30 @@ static void add_inputs(JsonObject *inputs, const Outcome *outcome)
     }
 }
 
-static void add_run_digest(JsonObject *report)
+/* What a run is told from another by. */
+static void add_essence(JsonObject *report, const Outcome *outcome)
+{
+    json_add_text(report, "ending", ending_name(outcome->ending));
+    json_object_set_int_member(report, "status", outcome->status);
+    add_record(report, "stdout", &outcome->records[STDOUT_FILENO]);
+    add_record(report, "stderr", &outcome->records[STDERR_FILENO]);
+    COPY_MEMBERS(report, outcome->pmu, "guest-time", "cpus");
+}
+
+char *report_run_digest(const Outcome *outcome)
 {
     g_autoptr(JsonObject) essence = json_object_new();
     g_autofree char *text = NULL;
-    g_autoptr(GBytes) bytes = NULL;
 
-    COPY_MEMBERS(essence, report, "ending", "status", "stdout", "stderr",
-                 "guest-time", "cpus");
+    add_essence(essence, outcome);
     text = json_object_to_string(essence, false);
-    bytes = g_bytes_new_static(text, strlen(text));
-    add_digest(report, "digest", bytes);
+    return digest_of(text, strlen(text));
 }
 
 void report_finish(JsonObject *report, const Plan *plan, const Outcome *outcome)
 {
     JsonObject *machine = json_object_get_object_member(report, "machine");
+    g_autofree char *digest = report_run_digest(outcome);
 
     COPY_MEMBERS(machine, outcome->pmu, "profile", "counters", "width",
                  "models");
@@ -192,11 +206,8 @@ void report_finish(JsonObject *report, const Plan *plan, const Outcome *outcome)
                                    plan->machine.lockstep && !plan->terminal &&
                                        outcome->ending != ENDING_TIMEOUT);
     json_object_set_boolean_member(report, "cached-boot", outcome->from_cache);
-    json_add_text(report, "ending", ending_name(outcome->ending));
-    json_object_set_int_member(report, "status", outcome->status);
-    add_record(report, "stdout", &outcome->records[STDOUT_FILENO]);
-    add_record(report, "stderr", &outcome->records[STDERR_FILENO]);
     json_add_strings(report, "discarded", outcome->discarded);
-    COPY_MEMBERS(report, outcome->pmu, "guest-time", "absent-events", "cpus");
-    add_run_digest(report);
+    COPY_MEMBERS(report, outcome->pmu, "absent-events");
+    add_essence(report, outcome);
+    json_object_set_string_member(report, "digest", digest);
 }

@@ -9,9 +9,9 @@
 
 #include "tools/vpmu/commands.h"
 #include "tools/vpmu/compare.h"
+#include "tools/vpmu/debugger.h"
 #include "tools/vpmu/initramfs.h"
 #include "tools/vpmu/job.h"
-#include "tools/vpmu/kernel.h"
 #include "tools/vpmu/notices.h"
 #include "tools/vpmu/qemu-args.h"
 #include "tools/vpmu/report.h"
@@ -27,6 +27,7 @@ typedef struct RunOptions {
     GStrv rwdirs;
     char *report;
     char *connect;
+    char *root, *gdb;
     double timeout;
     gboolean tty, verify, no_cache, dry_run, verbose;
 } RunOptions;
@@ -39,6 +40,8 @@ static void run_options_clear(RunOptions *o)
     g_strfreev(o->rwdirs);
     g_free(o->report);
     g_free(o->connect);
+    g_free(o->root);
+    g_free(o->gdb);
 }
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(RunOptions, run_options_clear)
@@ -61,6 +64,7 @@ static bool parse_options(RunOptions *o, char **argv, GError **error)
     const GOptionEntry entries[] = {
         { "rwdir", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &o->rwdirs,
           "Let the command change the host's DIR", "DIR" },
+        { "root", 0, 0, G_OPTION_ARG_FILENAME, &o->root, ROOT_HELP, "ROOT" },
         { "env", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &o->env,
           "Set a variable of the command's environment", "NAME=VALUE" },
         { "timeout", 0, 0, G_OPTION_ARG_DOUBLE, &o->timeout,
@@ -73,6 +77,7 @@ static bool parse_options(RunOptions *o, char **argv, GError **error)
           "Run twice, and say where the runs differ", NULL },
         { "connect", 0, 0, G_OPTION_ARG_FILENAME, &o->connect,
           "Run in a transient domain of this libvirt", "URI" },
+        { "gdb", 0, 0, G_OPTION_ARG_FILENAME, &o->gdb, GDB_HELP, "SECONDS" },
         { "no-cache", 0, 0, G_OPTION_ARG_NONE, &o->no_cache,
           "Neither use nor save a snapshot of the boot", NULL },
         { "dry-run", 0, 0, G_OPTION_ARG_NONE, &o->dry_run,
@@ -113,6 +118,15 @@ static bool check_options(const RunOptions *o, const Machine *machine,
         return fail(error, "--timeout must be from 0 to %.0f seconds",
                     MAX_TIMEOUT);
     }
+    if (o->root && o->rwdirs) {
+        return fail(error,
+                    "--rwdir needs the host's files, which --root hides");
+    }
+    if (o->gdb && (o->verify || o->connect || !machine->lockstep)) {
+        return fail(
+            error,
+            "--gdb needs --mode lockstep, and neither --verify nor --connect");
+    }
     if (o->tty && !isatty(STDIN_FILENO)) {
         return fail(error, "--tty needs a terminal on standard input");
     }
@@ -126,7 +140,8 @@ static bool check_options(const RunOptions *o, const Machine *machine,
 
 static bool plan_job(Plan *plan, const RunOptions *o, GError **error)
 {
-    g_autofree char *directory = share_working_directory(error);
+    g_autofree char *directory =
+        o->root ? g_strdup("/") : share_working_directory(error);
     g_auto(GStrv) environment = NULL;
 
     if (!directory) {
@@ -149,22 +164,21 @@ static bool plan_job(Plan *plan, const RunOptions *o, GError **error)
 
 static bool make_plan(Plan *plan, const RunOptions *o, GError **error)
 {
-    g_auto(GStrv) modules = NULL;
-
     if (!machine_init(&plan->machine, &o->machine, error) ||
-        !check_options(o, &plan->machine, error) || !plan_job(plan, o, error)) {
+        !check_options(o, &plan->machine, error) || !plan_job(plan, o, error) ||
+        !parse_guest_time("--gdb", o->gdb, &plan->gdb_time, error)) {
         return false;
     }
     plan->machine.pace = o->tty;
     plan->machine.uri = g_strdup(o->connect);
+    plan->machine.packed = o->root;
     plan->terminal = o->tty;
     plan->use_cache = !o->no_cache;
     plan->verbose = o->verbose;
     plan->keep_output = o->verify;
     plan->input = input_new(STDIN_FILENO);
 
-    modules = kernel_modules(plan->machine.kernel, error);
-    plan->initramfs = modules ? initramfs_build(modules, error) : NULL;
+    plan->initramfs = initramfs_build(&plan->machine, o->root, error);
     return plan->initramfs != NULL;
 }
 
