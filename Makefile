@@ -34,11 +34,12 @@ check: all
 check-long: all kernel-debug kernel-kvm kernel-lockstat kernel-stock-lockstat
 	@scripts/install-packages check check-long
 	@scripts/fetch debian-kernel
+	@scripts/fetch debian-kernel-6.12
+	@scripts/fetch newest-linux
 	@$(locked) scripts/build-qemu clang
 	@$(locked) scripts/build-qemu sanitized
 	@$(locked) scripts/build-fuzzers
 	@scripts/build-disk
-	@$(locked) scripts/build-suites
 	@scripts/check --suite long
 
 bench: all

@@ -5,6 +5,8 @@ fuzzers = {
   'files': {'sources': host_fs_sources, 'dependencies': glib},
   'models': {'sources': pmu_model_sources, 'dependencies': glib},
   'registers': {'sources': pmu_core_sources, 'dependencies': glib},
+  'reports': {'dependencies': runner},
+  'roots': {'dependencies': runner},
   'streams': {'dependencies': runner},
 }
 fuzzer_programs = []

@@ -40,6 +40,16 @@ Test(fuzz, registers)
     fuzz("registers", 1000000, 300);
 }
 
+Test(fuzz, reports)
+{
+    fuzz("reports", 20000, 170);
+}
+
+Test(fuzz, roots)
+{
+    fuzz("roots", 20000, 50);
+}
+
 Test(fuzz, streams)
 {
     fuzz("streams", 50000, 110);

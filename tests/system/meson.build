@@ -142,3 +142,12 @@ test('kvm-long',
      executable('kvm-long', 'kvm.c', c_args: [source_dir, '-DLONG'],
                 dependencies: harness),
      suite: 'long', timeout: 0)
+
+test('ci',
+     executable('ci', 'ci-build.c', 'ci-check.c', 'ci-compare.c',
+                dependencies: harness),
+     suite: 'system', timeout: 0)
+test('ci-long',
+     executable('ci-long', 'ci-kernels.c', c_args: source_dir,
+                dependencies: harness),
+     suite: 'long', timeout: 0)
