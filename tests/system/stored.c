@@ -58,3 +58,16 @@ Test(stored, a_machine_of_version_1_goes_on_counting)
     behind = machine_query(machine, INSTRUCTIONS) - UNCOUNTED - eax_of(machine);
     cr_assert(behind == 1 || behind == 2, "%u", behind);
 }
+
+Test(stored, reports_of_version_1_are_compared)
+{
+    g_autoptr(Run) run =
+        host_shell("for name in report costs; do\n"
+                   "    xz -dc '" STORED "'/$name-1.json.xz >$name.json\n"
+                   "    vpmu compare $name.json $name.json | tr -s ' '\n"
+                   "done");
+
+    assert_status(run, 0);
+    assert_contains(run->out, "\nrun 271055594 271055594 0 234 234 0\n");
+    assert_contains(run->out, "\nrotation 18212 18212 0 26 26 0\n");
+}
