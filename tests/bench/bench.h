@@ -36,7 +36,7 @@ typedef struct Workload {
     const char *name;
     const char *size;
     Measurement *native;
-    char *digest; /* its first line, which every runner has to print too */
+    char *digest; /* its output, which every runner has to print too */
 } Workload;
 
 /* This runs it natively, and any measurements that are pending. */

@@ -43,8 +43,7 @@ static void read_output(Measurement *m, int fd, GTimer *timer)
             g_timer_start(timer);
             started = true;
         }
-        if (m->start && g_timer_is_active(timer) &&
-            strstr(text->str, m->expected)) {
+        if (m->start && g_timer_is_active(timer) && strstr(text->str, m->end)) {
             g_timer_stop(timer);
         }
     }

@@ -15,8 +15,8 @@ typedef const char *const Args[];
 
 typedef struct Measurement {
     GStrv command;
-    const char *expected; /* what its output must contain */
-    const char *start;    /* if set, the time runs from this to @expected */
+    const char *expected;    /* what its output must contain */
+    const char *start, *end; /* if set, the time runs between these outputs */
 
     bool failed;
     double seconds; /* of the fastest run */

@@ -7,7 +7,6 @@
 #include "tests/bench/bench.h"
 
 #include <err.h>
-#include <string.h>
 
 #define PLUGINS BENCH_DIR "/qemu-plugins.build"
 #define ICOUNT  "-icount", "shift=0,sleep=off"
@@ -33,7 +32,7 @@ Workload workload_new(const char *name, const char *size)
     w.native = under(&w, "");
     measure_all(ROUNDS);
     seconds(w.native);
-    w.digest = g_strndup(w.native->output, strcspn(w.native->output, "\n"));
+    w.digest = g_strdup(w.native->output);
     return w;
 }
 
@@ -81,6 +80,7 @@ Measurement *in_qemu(const Workload *w, Emulator emulator)
         measurement_new(emulator_command(emulator, &spec), w->digest);
 
     m->start = BOOTED;
+    m->end = "status 0";
     return m;
 }
 

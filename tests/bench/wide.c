@@ -69,7 +69,8 @@ static Row measure_row(const char *name, const char *size)
     };
     Row row = { g_strconcat(name, "-", size, NULL), { 0 } };
 
-    measure_all(1);
+    /* Noise matters less to the long ones. */
+    measure_all(size == sizes[0] ? 2 : 1);
     for (Column c = 0; c < COLUMNS; c++) {
         row.seconds[c] = seconds(cells[c]);
     }
