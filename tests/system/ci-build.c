@@ -53,7 +53,7 @@ Test(build, names_what_is_wrong)
 {
     g_autoptr(Run) run = host_shell(
         SMALL_TREE
-        "printf ' CONFIG_UNKNOWN=y \\r\\n\\r\\n' >unknown; : >empty\n"
+        "printf '# x\\r CONFIG_UNKNOWN=y \\r\\n\\r\\n' >unknown; : >empty\n"
         "echo KASAN >bare\n"
         "for a in '--patch p p' '--patch empty' '--config unknown' "
         "'--config bare' extra; do\n"

@@ -29,8 +29,8 @@ Test(check, is_the_same_on_any_host)
     g_autoptr(Run) run = host_shell(
         "go() { vpmu check --kernel $1 -j$2 time race/exit; }\n"
         "go stock 2 >first; mkdir 'a b'; cd 'a b'; umask 077\n"
-        "cp $BUILD/guest/kernel-stock copy\n"
-        "TZ=Asia/Tokyo LC_ALL=C.UTF-8 USER=x HOME=/ go ./copy 1 | diff ../first -\n"
+        "cp $BUILD/guest/kernel-stock base\n"
+        "TZ=Asia/Tokyo LC_ALL=C.UTF-8 USER=x HOME=/ go base 1 | diff ../first -\n"
         "cd $BUILD/guest\n"
         "! grep -lF -e $BUILD -e /vpmu/source/ check-root.cpio init bin/perf bin/vpmu-agent");
 

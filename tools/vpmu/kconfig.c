@@ -21,7 +21,8 @@ static bool parse(Kconfig *config, const char *text, GError **error)
     g_autoptr(GRegex) setting = g_regex_new(
         "^(?|CONFIG_(\\w+)\\s*=\\s*(.+)|#\\s*CONFIG_(\\w+) is (n)ot set)$",
         G_REGEX_RAW, 0, NULL);
-    g_auto(GStrv) lines = g_strsplit(text, "\n", 0);
+    g_auto(GStrv) lines =
+        g_regex_split_simple("\\r\\n?|\\n", text, G_REGEX_RAW, 0);
 
     for (unsigned i = 0; lines[i]; i++) {
         g_autoptr(GMatchInfo) match = NULL;

@@ -232,7 +232,8 @@ static bool find_kernel(Machine *machine, const char *name, GError **error)
 
     machine->own_kernel = g_str_equal(name, "patched") ||
                           g_str_equal(name, "stock") || is_installed(image);
-    if (!machine->own_kernel && !strchr(name, '/') && is_installed(config)) {
+    if (!machine->own_kernel && !strchr(name, '/') && is_installed(config) &&
+        !g_file_test(name, G_FILE_TEST_EXISTS)) {
         return fail(error, "the %s kernel is not built; run \"make kernel-%s\"",
                     name, name);
     }
