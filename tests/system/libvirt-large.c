@@ -159,7 +159,7 @@ Test(large, a_run_of_272_vcpus_is_the_same_in_a_domain)
         user_output(
             "for how in '' --connect=qemu:///embed; do\n"
             "    vpmu run $how --no-cache --cpus 272 --report ~/r nproc\n"
-            "    jq .digest ~/r >>~/digests\n"
+            "    jq -e .digest ~/r >>~/digests\n"
             "done; uniq ~/digests | wc -l"),
         "272\n272\n1\n");
 }

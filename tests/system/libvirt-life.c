@@ -265,3 +265,32 @@ Test(life, stat_shows_the_tallies_and_a_reboot_resets_them)
     assert_virt(virDomainResume(domain) == 0);
     console_await(domain, "equal rounds");
 }
+
+/* A later snapshot makes no number fall, so only libvirt's events tell. */
+Test(life, stat_adds_up_intervals_and_starts_afresh_after_a_revert)
+{
+    g_autoptr(GString) xml = xml_with_disk("", "while :; do :; done");
+
+    assert_virt(virDomainSuspend(domain_start(hypervisor_start(), xml)) == 0);
+    user_output(
+        "v() { virsh -qc $URI $1 vpmu $2; }\n"
+        "stat=\"vpmu stat -c $URI vpmu -e instructions\"\n"
+        "total() { $stat | awk '/all/ { print $2 }'; }\n"
+        "step() {\n"
+        "    old=$(total); v resume\n"
+        "    while [ $(total) = $old ]; do sleep .05; done; v suspend\n"
+        "}\n"
+        "await() {\n"
+        "    until [ \"$(awk '/reset/ { n = 0 } /all/ { v[n++] = $2 } END {\n"
+        "        for (i = 1; i < n; i++) sum += v[i]\n"
+        "        printf \"%%s+%%.0f\", v[0], sum }' log)\" = $1 ]\n"
+        "    do kill -0 $!; sleep .05; done\n"
+        "}\n"
+        "step; a=$(total); v snapshot-create-as a\n"
+        "step; b=$(total); v snapshot-create-as b; v snapshot-revert a\n"
+        ": >log; timeout 60 $stat -I .05 >log 2>&1 & trap 'kill $!' EXIT\n"
+        "await $a+0\n"
+        "v snapshot-revert b; await $b+0\n"
+        "step; await $b+$(($(total) - b))\n"
+        "v snapshot-revert a; await $a+0");
+}

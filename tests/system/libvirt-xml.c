@@ -110,6 +110,103 @@ Test(xml, kvm_is_chosen_only_when_asked_and_keeps_a_model_that_can_do)
                        "1\nkvm host-model 1\n");
 }
 
+Test(xml, links_are_not_followed)
+{
+    g_autoptr(Run) run =
+        host_shell(SHELL_FUNCTIONS
+                   "touch file; ln -s file link\n"
+                   "valid --disk link --kernel link --initrd $PWD/link\n"
+                   "for p in source/@file kernel initrd; do get //$p; done |\n"
+                   "    sed \"s|^$PWD||\"");
+
+    assert_prints(run, "/link\n/link\n/link\n");
+}
+
+Test(xml, a_users_kernel_keeps_its_defences_on_real_hardware)
+{
+    g_autoptr(Run) run = host_shell(
+        "touch k; for mode in parallel kvm; do\n"
+        "    echo $mode; vpmu domain --kernel k --mode $mode >out 2>err\n"
+        "    grep -Eo 'mitigations=off|nokaslr' out || :\n"
+        "done");
+
+    assert_prints(run, "parallel\nmitigations=off\nnokaslr\nkvm\n");
+}
+
+Test(xml, a_model_stays_if_it_was_chosen_and_can_do)
+{
+    g_autoptr(Run) run = NULL;
+
+    scratch_write("own", OWN);
+    run = host_shell(
+        SHELL_FUNCTIONS
+        "show() {\n"
+        "    sed \"s|type=.qemu.>|type='$1'><cpu check='full'><model>$2</model>"
+        "<feature policy='require' name='svm'/>"
+        "<maxphysaddr mode='emulate' bits='46'/></cpu>|\" own >in\n"
+        "    valid --from in \"${@:3}\" 2>err\n"
+        "    echo $(for p in @mode @check model feature/@name '*/@bits'; do\n"
+        "        get \"//cpu/$p\"; done)\n"
+        "}\n"
+        "for m in {qemu,kvm}{32,64}; do show kvm $m --mode kvm; done | uniq\n"
+        "show kvm EPYC-Milan --mode kvm\n"
+        "show qemu EPYC-Milan --mode kvm\n"
+        "show kvm EPYC-Milan --mode parallel\n"
+        "show kvm EPYC-Milan --mode parallel --pmu k8\n"
+        "show kvm qemu64 --mode parallel\n"
+        "show qemu qemu64 --mode parallel");
+    assert_prints(run, "host-passthrough\n"
+                       "full EPYC-Milan svm 46\n"
+                       "host-passthrough\n"
+                       "custom none EPYC-Milan svm\n"
+                       "custom none qemu64 x2apic\n"
+                       "custom none Skylake-Client-noTSX-IBRS x2apic\n"
+                       "full qemu64 svm 46\n");
+}
+
+Test(xml, an_earlier_device_is_replaced_and_its_losses_named)
+{
+    g_autoptr(Run) run = host_shell(
+        SHELL_FUNCTIONS
+        "vpmu domain --mode parallel --pmu zen,width=48 >own\n"
+        "for d in vpmu,seed=7,timing=flat seed=7,driver=vpmu vpmu-other '{' \\\n"
+        "         '{\"seed\": 7, \"driver\": \"vpmu\"}'; do\n"
+        "    sed \"s|.vpmu,width=48.|'$d'|\" own >in\n"
+        "    valid --from in --timing detailed 2>&1\n"
+        "    grep -c '\"-device' out; grep -o 'vpmu,[^\"]*' out\n"
+        "done");
+
+#define REPLACED \
+    "vpmu: the new -device vpmu drops: seed=7\n1\nvpmu,timing=detailed\n"
+#define ADDED "2\nvpmu,timing=detailed\n"
+    assert_prints(run, REPLACED REPLACED ADDED ADDED REPLACED);
+}
+
+Test(xml, a_users_namespaces_are_no_obstacle)
+{
+    g_autoptr(Run) run = NULL;
+
+    scratch_write("own", OWN);
+    run = host_shell(
+        "sed -i \"s|type=.qemu.>|xmlns:qemu='urn:other' &<metadata>"
+        "<x:a xmlns:x='http://example.com/caf\u00e9'/></metadata>|\" own\n"
+        "vpmu domain --from own --timing detailed >out\n"
+        "grep -o 'example.com/[^\"]*' out\n"
+        "xmllint --xpath 'namespace-uri(/*/*[last()])' out 2>err");
+    assert_prints(run, "example.com/caf\u00e9\n"
+                       "http://libvirt.org/schemas/domain/qemu/1.0\n");
+}
+
+Test(xml, lockstep_warns_of_a_vsock)
+{
+    g_autoptr(Run) run =
+        host_shell("vpmu domain | sed 's|<devices>|&<vsock/>|' |\n"
+                   "    vpmu domain --from - --mode lockstep 2>&1 >out");
+
+    assert_prints(
+        run, "vpmu: this domain will not repeat exactly: it has a vsock\n");
+}
+
 Test(xml, refusals_name_the_cause)
 {
     static const char *const cases[][2] = {

@@ -291,8 +291,8 @@ char *machine_kernel_arguments(const Machine *machine)
     g_string_append(text, " panic=-1");
     /* The watchdog would take a counter. */
     g_string_append(text, " nmi_watchdog=0");
-    /* Nothing speculates here.  Our own kernels are built without either. */
-    if (!machine->own_kernel) {
+    /* TCG does not speculate.  Our own kernels are built without either. */
+    if (!machine->own_kernel && !machine->kvm) {
         g_string_append(text, " mitigations=off nokaslr");
     }
     /* Trusting the timers saves checks, and allows high resolution at once. */

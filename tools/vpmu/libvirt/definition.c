@@ -5,13 +5,15 @@
  */
 
 #include "hw/host/protocol.h"
+#include "tools/vpmu/json.h"
 #include "tools/vpmu/libvirt/definition.h"
 #include "tools/vpmu/qemu-args.h"
 
-/* The value of a -device that is ours. */
-#define PMU_ARGUMENT                                              \
-    "qemu:arg[starts-with(concat(@value, ','), '" QEMU_PMU ",')]" \
-    "[preceding-sibling::qemu:arg[1]/@value = '-device']"
+#define DEVICE_ARGUMENTS                                                    \
+    "qemu:commandline/qemu:arg[@value = '-device' or @value = '--device']/" \
+    "following-sibling::qemu:arg[1]"
+
+#define PMU_DRIVER "driver=" QEMU_PMU
 
 void definition_set_emulator(xmlNode *domain)
 {
@@ -31,6 +33,13 @@ bool definition_set_type(xmlNode *domain, const Machine *machine)
     return changed;
 }
 
+void definition_emulate_cpu(xmlNode *domain)
+{
+    /* TCG quietly leaves out what it lacks, and has its own address width. */
+    xml_remove(xml_ensure(domain, "cpu", "mode", "custom", "check", "none"),
+               "maxphysaddr");
+}
+
 void definition_set_cpu(xmlNode *domain, const Machine *machine)
 {
     xmlNode *cpu = xml_ensure(domain, "cpu");
@@ -40,8 +49,7 @@ void definition_set_cpu(xmlNode *domain, const Machine *machine)
         xml_set(cpu, "mode", "host-passthrough");
         return;
     }
-    /* TCG quietly leaves out what it lacks. */
-    xml_ensure(domain, "cpu", "mode", "custom", "check", "none");
+    definition_emulate_cpu(domain);
     xml_set_text(xml_add(cpu, "model", "fallback", "forbid"), "%s",
                  machine->cpu_model);
     xml_add(cpu, "feature", "policy", "require", "name", QEMU_CPU_FEATURE);
@@ -64,14 +72,72 @@ void definition_add_arguments(xmlNode *domain, GStrv arguments)
     }
 }
 
+static void add_member(JsonObject *object, const char *name, JsonNode *value,
+                       void *properties)
+{
+    g_autofree char *text = json_node_get_value_type(value) == G_TYPE_STRING ?
+                                json_node_dup_string(value) :
+                                json_to_string(value, false);
+    g_autofree char *property = g_strconcat(name, "=", text, NULL);
+
+    g_strv_builder_add(properties, property);
+}
+
+/* Each NAME=VALUE of a -device in either syntax, the driver among them. */
+static GStrv split_device(const char *device)
+{
+    g_autoptr(GStrvBuilder) properties = g_strv_builder_new();
+    g_autoptr(JsonNode) node = NULL;
+
+    if (*device != '{') {
+        bool implied = device[strcspn(device, ",=")] != '=';
+        g_autofree char *full =
+            g_strconcat(implied ? "driver=" : "", device, NULL);
+
+        return g_strsplit(full, ",", 0);
+    }
+    node = json_from_string(device, NULL);
+    if (node) {
+        json_object_foreach_member(json_node_get_object(node), add_member,
+                                   properties);
+    }
+    return g_strv_builder_end(properties);
+}
+
+static void name_dropped(GStrv earlier, const char *device)
+{
+    g_autoptr(GString) dropped = g_string_new(NULL);
+
+    for (; *earlier; earlier++) {
+        g_autofree char *key =
+            g_strdup_printf(",%.*s=", (int)strcspn(*earlier, "="), *earlier);
+
+        if (**earlier && !g_str_equal(*earlier, PMU_DRIVER) &&
+            !strstr(device, key)) {
+            g_string_append_printf(dropped, " %s", *earlier);
+        }
+    }
+    if (dropped->len) {
+        notice("the new -device " QEMU_PMU " drops:%s", dropped->str);
+    }
+}
+
 void definition_set_device(xmlNode *domain, const Machine *machine)
 {
     g_autofree char *device = qemu_pmu_device(machine);
-    xmlNode *earlier = xml_find(domain, "qemu:commandline/" PMU_ARGUMENT);
+    g_autoptr(GPtrArray) arguments = xml_select(domain, DEVICE_ARGUMENTS);
 
-    if (earlier) {
-        xml_set(earlier, "value", device);
-    } else if (machine->kvm || !g_str_equal(device, QEMU_PMU)) {
+    for (unsigned i = 0; i < arguments->len; i++) {
+        xmlNode *argument = arguments->pdata[i];
+        g_auto(GStrv) earlier = split_device(xml_get(argument, "value"));
+
+        if (g_strv_contains((const char *const *)earlier, PMU_DRIVER)) {
+            name_dropped(earlier, device);
+            xml_set(argument, "value", device);
+            return;
+        }
+    }
+    if (machine->kvm || !g_str_equal(device, QEMU_PMU)) {
         definition_add_arguments(domain, STRV("-device", device));
     }
 }

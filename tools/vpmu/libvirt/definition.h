@@ -21,7 +21,9 @@ void definition_set_emulator(xmlNode *domain);
 /* Returns whether that changed it; if so, the CPU must follow. */
 bool definition_set_type(xmlNode *domain, const Machine *machine);
 void definition_set_cpu(xmlNode *domain, const Machine *machine);
-/* Replaces an earlier one. */
+/* Make a CPU that names its model fit for TCG. */
+void definition_emulate_cpu(xmlNode *domain);
+/* Replaces an earlier one, and names the properties that go with it. */
 void definition_set_device(xmlNode *domain, const Machine *machine);
 void definition_add_arguments(xmlNode *domain, GStrv arguments);
 

@@ -17,6 +17,12 @@
 #define QCOW2_MAGIC  "QFI\xfb"
 #define MAGIC_SIZE   4
 
+/* A CPU with a model, other than those that stand in where none was chosen. */
+#define NAMED_CPU                                           \
+    "cpu[not(@mode != 'custom')][model[. != '' and "        \
+    ". != 'qemu64' and . != 'qemu32' and . != 'kvm64' and " \
+    ". != 'kvm32']]"
+
 typedef struct DomainOptions {
     MachineOptions machine;
     char *name, *disk, *initrd, *from;
@@ -78,15 +84,13 @@ static void add_uuid(xmlNode *domain, const char *name)
 static char *locate(const char *path, char start[MAGIC_SIZE], GError **error)
 {
     auto_fd fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    char *absolute = NULL;
 
-    if (fd >= 0 && pread(fd, start, MAGIC_SIZE, 0) >= 0) {
-        absolute = realpath(path, NULL);
-    }
-    if (!absolute) {
+    if (fd < 0 || pread(fd, start, MAGIC_SIZE, 0) < 0) {
         fail_errno(error, "cannot read '%s'", path);
+        return NULL;
     }
-    return absolute;
+    /* A link, as in /dev/disk/by-id, may be the only name that lasts. */
+    return absolute_path(path);
 }
 
 /*
@@ -197,6 +201,7 @@ static void warn_of_host_timing(xmlNode *domain)
           "a disk is not on virtio" },
         { "devices/interface", "it has a network interface" },
         { "devices/channel", "it has a channel to the host" },
+        { "devices/vsock", "it has a vsock" },
         { "devices/rng", "it has a source of entropy" },
         { "devices/filesystem", "it shares a file system" },
     };
@@ -232,6 +237,25 @@ static bool check_own(xmlNode *domain, const DomainOptions *o, GError **error)
                 o->from, type);
 }
 
+static void amend_cpu(xmlNode *domain, const Machine *machine, bool asked)
+{
+    bool moved = definition_set_type(domain, machine);
+    bool named = xml_find(domain, NAMED_CPU);
+    bool suits;
+
+    if (machine->kvm) {
+        /* A model that was not chosen for KVM may lack the host's codes. */
+        suits = !moved && (named || xml_find(domain, "cpu[@mode != 'custom']"));
+    } else {
+        suits = !moved || named;
+    }
+    if (asked || !suits) {
+        definition_set_cpu(domain, machine);
+    } else if (moved) {
+        definition_emulate_cpu(domain);
+    }
+}
+
 static xmlDoc *amend(const DomainOptions *o, Machine *machine, GError **error)
 {
     const MachineOptions *m = &o->machine;
@@ -253,12 +277,7 @@ static xmlDoc *amend(const DomainOptions *o, Machine *machine, GError **error)
     /* What was not asked for stays as it is. */
     machine->lockstep &= m->mode || m->seed || m->quantum;
     definition_set_emulator(domain);
-    /* The default model has other event codes than most hosts. */
-    if (definition_set_type(domain, machine) || m->pmu ||
-        (machine->kvm &&
-         !xml_find(domain, "cpu[model or @mode != 'custom']"))) {
-        definition_set_cpu(domain, machine);
-    }
+    amend_cpu(domain, machine, m->pmu);
     if (m->pmu || m->timing || m->mode || machine->lockstep) {
         definition_set_device(domain, machine);
     }

@@ -27,7 +27,7 @@ typedef struct Stat {
     gboolean json;
 
     virDomain *domain;
-    int rebooted;         /* atomic: the event loop sets it */
+    int restarted;        /* atomic: the event loop sets it */
     GHashTable *previous; /* from a vCPU's number to its row of the table */
     int64_t previous_time;
 } Stat;
@@ -91,7 +91,21 @@ static bool parse_options(Stat *s, char **argv, GError **error)
 
 static void note_reboot(virConnect *connection, virDomain *domain, void *data)
 {
-    g_atomic_int_set(&((Stat *)data)->rebooted, true);
+    g_atomic_int_set(&((Stat *)data)->restarted, true);
+}
+
+/*
+ * To revert, libvirt stops the emulator and starts another.  Events race with
+ * replies, so it takes both to be sure that one falls between two tables.
+ */
+static int note_lifecycle(virConnect *connection, virDomain *domain, int event,
+                          int detail, void *data)
+{
+    if (event == VIR_DOMAIN_EVENT_STOPPED ||
+        event == VIR_DOMAIN_EVENT_STARTED) {
+        note_reboot(connection, domain, data);
+    }
+    return 0;
 }
 
 /* As virsh does, but that a name wins. */
@@ -238,7 +252,7 @@ static bool print_table(Stat *s, JsonObject *truth, GError **error)
     JsonArray *cpus = json_object_get_array_member(truth, "cpus");
     int64_t time = json_object_get_int_member(truth, "guest-time");
     bool first = !g_hash_table_size(s->previous);
-    bool afresh = g_atomic_int_exchange(&s->rebooted, false) || first ||
+    bool afresh = g_atomic_int_exchange(&s->restarted, false) || first ||
                   time < s->previous_time;
     GHashTable *rows = read_rows(s, cpus, &afresh, error);
 
@@ -286,17 +300,11 @@ static bool show(Stat *s, GError **error)
     return fflush(stdout) == 0 || fail_errno(error, "cannot write the tallies");
 }
 
-static bool show_repeatedly(Stat *s, virConnect *connection, GError **error)
+static bool show_repeatedly(Stat *s, GError **error)
 {
     int64_t due = g_get_monotonic_time();
-    int callback = virConnectDomainEventRegisterAny(connection, s->domain,
-                                                    VIR_DOMAIN_EVENT_ID_REBOOT,
-                                                    note_reboot, s, NULL);
     bool shown;
 
-    if (callback < 0) {
-        return fail_libvirt(error, "cannot watch the domain");
-    }
     for (int64_t times = 1; (shown = show(s, error)) && times != s->count;
          times++) {
         int64_t now = g_get_monotonic_time();
@@ -304,7 +312,30 @@ static bool show_repeatedly(Stat *s, virConnect *connection, GError **error)
         due = MAX(now, due + (int64_t)(s->interval * G_USEC_PER_SEC));
         g_usleep(due - now);
     }
-    virConnectDomainEventDeregisterAny(connection, callback);
+    return shown;
+}
+
+static bool watch(Stat *s, virConnect *connection, GError **error)
+{
+    int reboot = virConnectDomainEventRegisterAny(connection, s->domain,
+                                                  VIR_DOMAIN_EVENT_ID_REBOOT,
+                                                  note_reboot, s, NULL);
+    int lifecycle;
+    bool shown;
+
+    if (reboot < 0) {
+        return fail_libvirt(error, "cannot watch for reboots");
+    }
+    lifecycle = virConnectDomainEventRegisterAny(
+        connection, s->domain, VIR_DOMAIN_EVENT_ID_LIFECYCLE,
+        VIR_DOMAIN_EVENT_CALLBACK((void (*)(void))note_lifecycle), s, NULL);
+    if (lifecycle < 0) {
+        shown = fail_libvirt(error, "cannot watch for reverts");
+    } else {
+        shown = show_repeatedly(s, error);
+        virConnectDomainEventDeregisterAny(connection, lifecycle);
+    }
+    virConnectDomainEventDeregisterAny(connection, reboot);
     return shown;
 }
 
@@ -320,8 +351,7 @@ int stat_command(char **argv, GError **error)
     s.domain =
         connection ? find_domain(connection, s.domain_name[0], error) : NULL;
     if (!s.domain ||
-        !(s.interval == 0 ? show(&s, error) :
-                            show_repeatedly(&s, connection, error))) {
+        !(s.interval == 0 ? show(&s, error) : watch(&s, connection, error))) {
         return STATUS_ERROR;
     }
     return 0;

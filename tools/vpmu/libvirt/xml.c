@@ -33,7 +33,9 @@ static void keep_first(void *first, xmlError *problem)
     g_autofree char *message = g_strchomp(g_strdup(problem->message));
     GError **error = first;
 
-    if (!*error && problem->level >= XML_ERR_ERROR) {
+    /* A namespace that is no strict URI has an error's level, but is kept. */
+    if (!*error && problem->level >= XML_ERR_ERROR &&
+        problem->code != XML_WAR_NS_URI) {
         if (problem->line) {
             fail(error, "line %d: %s", problem->line, message);
         } else {
@@ -165,9 +167,16 @@ static void break_line(xmlNode *parent, int extra)
 
 static xmlNs *qemu_namespace(xmlNode *parent)
 {
-    return xmlSearchNsByHref(parent->doc, parent, BAD_CAST QEMU_NAMESPACE) ?:
-               xmlNewNs(xmlDocGetRootElement(parent->doc),
-                        BAD_CAST QEMU_NAMESPACE, BAD_CAST QEMU_PREFIX);
+    xmlNs *ns = xmlSearchNsByHref(parent->doc, parent, BAD_CAST QEMU_NAMESPACE);
+
+    /* xmlNewNs() refuses a prefix that is taken.  %.0u prints no 0. */
+    for (unsigned i = 0; !ns; i++) {
+        g_autofree char *prefix = g_strdup_printf(QEMU_PREFIX "%.0u", i);
+
+        ns = xmlNewNs(xmlDocGetRootElement(parent->doc),
+                      BAD_CAST QEMU_NAMESPACE, BAD_CAST prefix);
+    }
+    return ns;
 }
 
 static xmlNode *append(xmlNode *parent, const char *name)
