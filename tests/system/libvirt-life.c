@@ -294,3 +294,29 @@ Test(life, stat_adds_up_intervals_and_starts_afresh_after_a_revert)
         "step; await $b+$(($(total) - b))\n"
         "v snapshot-revert a; await $a+0");
 }
+
+Test(life, the_documented_recipe_keeps_a_password)
+{
+    start_ordinary(hypervisor_start(), "MACHINE=q35 STATE=off");
+    assert_contains(
+        user_output("export LIBVIRT_DEFAULT_URI=$URI\n"
+                    "virsh dumpxml --inactive --security-info plain |\n"
+                    "    vpmu domain --from - | virsh define /dev/stdin\n"
+                    "virsh dumpxml --inactive --security-info plain"),
+        "passwd='secret'");
+}
+
+Test(life, a_kvm_domain_boots_on_its_own_model_under_tcg)
+{
+    g_autoptr(GString) xml =
+        domain_xml("--pmu zen", "grep -ow -e Milan -e svm /proc/cpuinfo");
+
+    edit(xml, "type=\"qemu\"", "type='kvm'");
+    edit(xml, "check=\"none\">",
+         "check='full'><feature policy='require' name='svm'/>"
+         "<maxphysaddr mode='emulate' bits='46'/>");
+    scratch_write("own", xml->str);
+    g_string_assign(xml, user_output("vpmu domain --from own --mode parallel"));
+    assert_contains(domain_finish(domain_start(hypervisor_start(), xml)),
+                    "Milan\nsvm\n");
+}

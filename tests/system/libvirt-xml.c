@@ -145,7 +145,7 @@ Test(xml, a_model_stays_if_it_was_chosen_and_can_do)
         "<feature policy='require' name='svm'/>"
         "<maxphysaddr mode='emulate' bits='46'/></cpu>|\" own >in\n"
         "    valid --from in \"${@:3}\" 2>err\n"
-        "    echo $(for p in @mode @check model feature/@name '*/@bits'; do\n"
+        "    echo $(for p in @mode @check model feature/@name maxphysaddr/@bits; do\n"
         "        get \"//cpu/$p\"; done)\n"
         "}\n"
         "for m in {qemu,kvm}{32,64}; do show kvm $m --mode kvm; done | uniq\n"
@@ -192,7 +192,7 @@ Test(xml, a_users_namespaces_are_no_obstacle)
         "<x:a xmlns:x='http://example.com/caf\u00e9'/></metadata>|\" own\n"
         "vpmu domain --from own --timing detailed >out\n"
         "grep -o 'example.com/[^\"]*' out\n"
-        "xmllint --xpath 'namespace-uri(/*/*[last()])' out 2>err");
+        "xmllint --xpath 'namespace-uri(/domain/child::*[last()])' out 2>err");
     assert_prints(run, "example.com/caf\u00e9\n"
                        "http://libvirt.org/schemas/domain/qemu/1.0\n");
 }
