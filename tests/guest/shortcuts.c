@@ -138,13 +138,14 @@ typedef struct Outcome {
 
 typedef void Arithmetic(const uint64_t *a, const uint64_t *b, Outcome *out);
 
-#define ARITHMETIC(X)                                                       \
-    X(addss, x)                                                             \
-    X(addsd, x)                                                             \
-    X(addps, x)                                                             \
-    X(addpd, y) X(subss, x) X(subsd, x) X(subps, y) X(subpd, x) X(mulss, x) \
-        X(mulsd, x) X(mulps, x) X(mulpd, y) X(divss, x) X(divsd, x)         \
-            X(divps, y) X(divpd, x) X(sqrtss, x) X(sqrtsd, x)
+/* clang-format off */
+#define ARITHMETIC(X)                               \
+    X(addss, x) X(addsd, x) X(addps, x) X(addpd, y) \
+    X(subss, x) X(subsd, x) X(subps, y) X(subpd, x) \
+    X(mulss, x) X(mulsd, x) X(mulps, x) X(mulpd, y) \
+    X(divss, x) X(divsd, x) X(divps, y) X(divpd, x) \
+    X(sqrtss, x) X(sqrtsd, x)
+/* clang-format on */
 
 #define DEFINE(name, width)                                                   \
     static void name(const uint64_t *a, const uint64_t *b, Outcome *out)      \

@@ -233,8 +233,7 @@ Test(persist, missing_samples_are_counted)
     assert_all_accounted_for("oldest", "lost to a full buffer");
 }
 
-/* This event counts nanoseconds, and so occurs far less often than it counts.
- */
+/* This event counts nanoseconds, so its count far exceeds its occurrences. */
 Test(persist, a_period_of_one_samples_each_occurrence_once)
 {
     g_autoptr(Run) run = persist_shell(
