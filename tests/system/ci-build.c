@@ -31,6 +31,20 @@ Test(build, follows_every_change_and_no_more)
                        "one\nbuilt\nold\n");
 }
 
+Test(build, hidden_files_products_and_a_swapped_tree)
+{
+    g_autoptr(Run) run = host_shell(
+        SMALL_TREE
+        "echo a >'t x/.gitignore'; echo old >'t x/kernel/events/inat-tables.c'\n"
+        "cp -r 't x' other; echo other >other/kernel/events/core.c\n"
+        "printf '%s\\n' '--- a/.gitignore' '+++ b/.gitignore' '@@ -1 +1 @@' -a +b \\\n"
+        "    '--- /dev/null' '+++ b/.new' '@@ -0,0 +1 @@' +c >>p\n"
+        "go --patch p; go --patch p; go\n"
+        "mv 't x' old; mv other 't x'; go");
+
+    assert_prints(run, "built\ntwo\ntwo\nbuilt\none\nbuilt\nother\n");
+}
+
 Test(build, gits_patches_leave_the_tree_alone)
 {
     g_autoptr(Run) run = host_shell(
@@ -53,7 +67,7 @@ Test(build, names_what_is_wrong)
 {
     g_autoptr(Run) run = host_shell(
         SMALL_TREE
-        "printf '# x\\r CONFIG_UNKNOWN=y \\r\\n\\r\\n' >unknown; : >empty\n"
+        "printf '\\xef\\xbb\\xbf# x\\r CONFIG_UNKNOWN=y \\r\\n\\r\\n' >unknown; : >empty\n"
         "echo KASAN >bare\n"
         "for a in '--patch p p' '--patch empty' '--config unknown' "
         "'--config bare' extra; do\n"

@@ -67,10 +67,24 @@ Test(check, a_failure_is_replayed)
 {
     assert_fails("-- sh -c 'echo \"not ok 7 <&> #\"'",
                  "not ok 7 &lt;&amp;&gt;");
+    assert_fails("-- sh -c $'echo \\'a\\'\\nexit 7'", "failed: exit status 7");
+    assert_fails(
+        "-- sh -c 'echo WARNING >/sys/kernel/debug/provoke-crash/DIRECT; "
+        "echo on >/proc/sys/kernel/printk_devkmsg; "
+        "for i in $(seq 1500); do printf \"<7>%0900d\\n\" 0 >/dev/kmsg; done'",
+        "has tainted itself");
     assert_fails("-- false", "failed: exit status 1");
     assert_fails(PROVOKE("WARNING"), "s: WARNING: CPU: 0");
     assert_fails(PROVOKE("EXCEPTION"), "failed: the guest died (panic)");
     assert_fails("--guest-timeout 2 -- sleep 5", "ended at 2.000000000 s");
+}
+
+Test(check, an_error_replaces_an_earlier_junit)
+{
+    g_autoptr(Run) run = host_shell(
+        "echo old >out.xml; vpmu check --kernel ./none --junit out.xml || cat out.xml");
+
+    assert_contains(run->out, "<error message=\"there is no kernel");
 }
 
 Test(check, statuses_suit_bisection)
@@ -82,6 +96,8 @@ Test(check, statuses_suit_bisection)
         { "nonsense", "no case matches 'nonsense'", 129 },
         { "--shard 3/2", "--shard must be", 129 },
         { "--cpus 2", "the cases choose", 129 },
+        { "--mode kvm", "must be lockstep", 129 },
+        { "--kernel stock $(touch stock)", "is both a kernel", 125 },
         { "--gdb 1", "one case and one seed", 129 },
         { "--junit no/such.xml", "No such file", 129 },
         { "--kernel ./none", "there is no kernel", 125 },

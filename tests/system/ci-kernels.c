@@ -10,7 +10,7 @@
 
 #define SECONDS 7200
 
-/* In the user's cache, where "make" has left ccache warm. */
+/* In the user's cache, so that the builds outlast a test. */
 #define PRELUDE                                                     \
     "linux=$BUILD/source/linux; bugs='" SOURCE_DIR "/tests/bugs'\n" \
     "export XDG_CACHE_HOME=$(realpath $linux/../../..)\n"

@@ -23,6 +23,12 @@
 #define MAX_RECORD 8192
 #define MAX_SHOWN  120
 
+/* From Linux's Documentation/admin-guide/tainted-kernels.rst. */
+#define TAINT_BAD_PAGE   (1 << 5)
+#define TAINT_DIE        (1 << 7)
+#define TAINT_WARN       (1 << 9)
+#define TAINT_SOFTLOCKUP (1 << 14)
+
 #define STRAY_NMI "NMI received for unknown reason"
 
 static int run(char **command, int output)
@@ -44,9 +50,17 @@ static int run(char **command, int output)
 static bool is_alarming(const char *text, bool faulty)
 {
     static const char *const signs[] = {
-        "WARNING:",       "BUG:",        "kernel BUG at",
-        "Oops:",          "UBSAN:",      "unchecked MSR",
-        "detected stall", "hard LOCKUP", "blocked for more than",
+        "WARNING:",
+        "BUG:",
+        "kernel BUG at",
+        "Oops:",
+        "UBSAN:",
+        "unchecked MSR",
+        "detected stall",
+        "hard LOCKUP",
+        "blocked for more than",
+        "INFO: trying to register",
+        "Call Trace:",
     };
 
     for (size_t i = 0; i < sizeof(signs) / sizeof(*signs); i++) {
@@ -122,17 +136,38 @@ static bool has_warned(int log, bool faulty)
     return shown;
 }
 
+/* This tells of a warning even if the log has run over since. */
+static unsigned alarming_taints(void)
+{
+    FILE *file = fopen("/proc/sys/kernel/tainted", "re");
+    unsigned taints = 0;
+
+    if (file) {
+        /* NOLINTNEXTLINE(cert-err34-c): the kernel's number fits. */
+        taints = fscanf(file, "%u", &taints) == 1 ? taints : 0;
+        fclose(file);
+    }
+    return taints &
+           (TAINT_BAD_PAGE | TAINT_DIE | TAINT_WARN | TAINT_SOFTLOCKUP);
+}
+
 static int guard(const char *mode, char **command)
 {
     int log = open_log(), status;
+    unsigned taints = 0;
 
     if (strcmp(mode, AGENT_GUARD_BOOT) != 0) {
         lseek(log, 0, SEEK_END);
+        taints = alarming_taints();
     }
     status = run(command, STDOUT_FILENO);
     /* Much of an event's end waits for RCU. */
     usleep(100000);
     if (has_warned(log, !strcmp(mode, AGENT_GUARD_FAULTY))) {
+        return AGENT_STATUS_KERNEL;
+    }
+    if (alarming_taints() != taints) {
+        warnx("the kernel has tainted itself, but its log no longer says why");
         return AGENT_STATUS_KERNEL;
     }
     return status == AGENT_STATUS_KERNEL ? 1 : status;

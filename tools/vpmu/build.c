@@ -23,7 +23,6 @@
 #include "tools/vpmu/mirror.h"
 #include "tools/vpmu/tool.h"
 
-#define OBJECTS       ".obj"
 #define NAME_LENGTH   16
 #define KERNELS_LIMIT (2 * GiB)
 
@@ -81,13 +80,13 @@ static bool make(const char *mirror, char *target, GError **error)
 
     return tool_run(mirror,
                     STRV("make", "--silent", "--check-symlink-times", jobs,
-                         "O=" OBJECTS, "CC=ccache gcc",
+                         "O=" MIRROR_OBJECTS, "CC=ccache gcc",
                          "LOCALVERSION=", "RUSTC=false", "BINDGEN=false",
                          "KCONFIG_ALLCONFIG=wanted.config", target),
                     STRV("KBUILD_BUILD_TIMESTAMP=Thu Jan  1 00:00:00 UTC 1970",
                          "KBUILD_BUILD_USER=vpmu", "KBUILD_BUILD_HOST=vpmu",
                          "KBUILD_BUILD_VERSION=1", "PYTHONDONTWRITEBYTECODE=1",
-                         "CCACHE_DEPEND=1", "CCACHE_NOHASHDIR=1", cache, base),
+                         "CCACHE_NOHASHDIR=1", cache, base),
                     error);
 }
 
@@ -211,7 +210,7 @@ char *build_kernel(const char *tree, GStrv patches, GStrv fragments,
     }
     key = g_strconcat(source, "\n", options, NULL);
     mirror = name_in_cache("builds", key, strlen(key));
-    objects = g_build_filename(mirror, OBJECTS, NULL);
+    objects = g_build_filename(mirror, MIRROR_OBJECTS, NULL);
     wanted = g_build_filename(objects, "wanted.config", NULL);
     if (!g_file_test(objects, G_FILE_TEST_EXISTS)) {
         notice("building '%s' in %s; the first time takes minutes", tree,

@@ -207,7 +207,7 @@ static char *lacking_option(const Check *c, const Case *which)
 
 static char *agent_mode(const Case *which, const char *pmu)
 {
-    if (which && g_str_equal(which->name, SUITE_BOOT_CASE)) {
+    if (which && g_str_has_prefix(which->name, SUITE_BOOT_GROUP)) {
         return AGENT_GUARD_BOOT;
     }
     return pmu && strstr(pmu, ",pmi-") ? AGENT_GUARD_FAULTY : AGENT_GUARD;
@@ -249,6 +249,28 @@ static JsonObject *run_turn(unsigned index, void *opaque, GError **error)
                NULL;
 }
 
+/* For a shell, and in one line whatever the words hold. */
+static char *join_in_line(GStrv words)
+{
+    GString *line = g_string_new(NULL);
+
+    for (char **word = words; *word; word++) {
+        g_autofree char *shown = printable(*word, strlen(*word), "");
+        g_autofree char *quoted = shell_join(STRV(*word));
+        g_autofree char *escaped = g_strescape(*word, NULL);
+        g_autoptr(GString) inside = g_string_new(escaped);
+
+        g_string_replace(inside, "'", "\\'", 0);
+        g_string_append(line, word == words ? "" : " ");
+        if (g_str_equal(shown, *word)) {
+            g_string_append(line, quoted);
+        } else {
+            g_string_append_printf(line, "$'%s'", inside->str);
+        }
+    }
+    return g_string_free(line, false);
+}
+
 static char *replay_command(const Check *c, const Turn *turn)
 {
     const MachineOptions *machine = &c->common.machine;
@@ -282,7 +304,7 @@ static char *replay_command(const Check *c, const Turn *turn)
         g_strv_builder_addv(builder, (const char **)c->common.command);
     }
     words = g_strv_builder_end(builder);
-    return shell_join(words);
+    return join_in_line(words);
 }
 
 static char *turn_name(const Check *c, const Turn *turn)
@@ -309,22 +331,22 @@ static bool take_verdict(unsigned index, JsonObject *verdict, void *opaque)
     return true;
 }
 
-static int run_turns(Check *c, ReportFile *junit, GError **error)
+static int run_turns(Check *c, GError **error)
 {
     static const PoolOps ops = { run_turn, take_verdict };
     const unsigned *counts = c->protocol.counts;
-    g_autofree char *xml = NULL;
 
+    if (!subject_init(&c->subject, c->common.machine.kernel, &c->common,
+                      error)) {
+        return STATUS_ERROR;
+    }
+    c->config = kernel_config(c->subject.image);
     protocol_begin(&c->protocol, turn_count(c), c->verbose);
     if (!pool_run(&ops, c, turn_count(c), c->jobs, error)) {
         puts("Bail out!");
         return counts[RESULT_FAIL] ? STATUS_FAILED : STATUS_ERROR;
     }
     protocol_end(&c->protocol);
-    xml = protocol_to_junit(&c->protocol);
-    if (junit && !report_file_write_text(junit, xml, error)) {
-        return STATUS_ERROR;
-    }
     if (counts[RESULT_FAIL]) {
         return STATUS_FAILED;
     }
@@ -334,10 +356,24 @@ static int run_turns(Check *c, ReportFile *junit, GError **error)
                STATUS_ERROR;
 }
 
+/* However the run has ended, so that no earlier file stands for it. */
+static bool write_junit(const Check *c, ReportFile *file, const GError *ending)
+{
+    g_autofree char *xml =
+        protocol_to_junit(&c->protocol, ending ? ending->message : NULL);
+    g_autoptr(GError) error = NULL;
+
+    if (!report_file_write_text(file, xml, &error)) {
+        notice("%s", error->message);
+    }
+    return !error;
+}
+
 int check_main(char **argv, GError **error)
 {
     g_auto(Check) c = { 0 };
     g_autoptr(ReportFile) junit = NULL;
+    int status;
 
     if (!parse_options(&c, argv, error) || !settle_options(&c, error)) {
         return STATUS_USAGE;
@@ -355,9 +391,7 @@ int check_main(char **argv, GError **error)
     if (c.junit && !junit) {
         return STATUS_USAGE;
     }
-    if (!subject_init(&c.subject, c.common.machine.kernel, &c.common, error)) {
-        return STATUS_ERROR;
-    }
-    c.config = kernel_config(c.subject.image);
-    return run_turns(&c, junit, error);
+    status = run_turns(&c, error);
+    return !junit || write_junit(&c, junit, *error) || status ? status :
+                                                                STATUS_ERROR;
 }

@@ -18,8 +18,6 @@
 /* So that any sum of them fits, and JSON's doubles would hold it. */
 #define MAX_COUNT (INT64_C(1) << 53)
 
-#define UTF8_BOM "\xef\xbb\xbf"
-
 /* NULL unless @parent is there and has such a member. */
 static JsonObject *object_in(JsonObject *parent, const char *name)
 {
@@ -294,6 +292,14 @@ bool costs_check_comparable(JsonObject *a, JsonObject *b, GError **error)
                      "emulator")) {
         notice("the two come from different builds of vpmu, which may account "
                "for a change");
+    }
+    if (!same_member(object_in(a, "machine"), object_in(b, "machine"),
+                     "kernel-arguments")) {
+        notice("the two kernels had different arguments");
+    }
+    if (!same_member(object_in(a, "inputs"), object_in(b, "inputs"),
+                     "initramfs")) {
+        notice("the two guests had different roots, tools or modules");
     }
     return true;
 }

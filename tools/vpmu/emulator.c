@@ -97,6 +97,7 @@ Emulator *emulator_start(const Machine *machine, const Share *share,
     /* Messages that overflow their socket are lost, and so hold nothing up. */
     if (!open_channel(SOCK_NONBLOCK, &e->messages, &messages, error) ||
         !(e->in_domain ? virt_start : spawn)(e, &launch, messages, error)) {
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): g_autoptr() frees it. */
         emulator_free(e);
         return NULL;
     }

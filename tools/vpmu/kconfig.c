@@ -46,7 +46,9 @@ bool kconfig_load(Kconfig *config, const char *path, GError **error)
     if (!g_file_get_contents(path, &text, NULL, error)) {
         return false;
     }
-    if (!parse(config, text, error)) {
+    if (!parse(config,
+               text + (g_str_has_prefix(text, UTF8_BOM) ? strlen(UTF8_BOM) : 0),
+               error)) {
         g_prefix_error(error, "%s: ", path);
         return false;
     }

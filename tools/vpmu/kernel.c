@@ -163,6 +163,14 @@ static Kconfig *load_config(const char *directory, const char *name)
     return kconfig_load(config, path, NULL) ? g_steal_pointer(&config) : NULL;
 }
 
+bool kernel_may_be_at(const char *path)
+{
+    g_autofree char *built = g_build_filename(path, "vmlinux", NULL);
+
+    return g_file_test(path, G_FILE_TEST_IS_REGULAR) ||
+           g_file_test(built, G_FILE_TEST_EXISTS) || build_is_source_tree(path);
+}
+
 char *kernel_find(const char *path, GError **error)
 {
     g_autoptr(Kconfig) config = NULL;

@@ -9,6 +9,9 @@
 
 #include "tools/vpmu/kconfig.h"
 
+/* Whether there is a file, a source tree or a build at @path. */
+bool kernel_may_be_at(const char *path);
+
 /* The image for @path: itself, a build directory's, or a source tree's. */
 char *kernel_find(const char *path, GError **error);
 

@@ -224,8 +224,9 @@ static bool is_installed(const char *name)
 }
 
 /* @name is one of our flavours, or else a path. */
-static bool find_kernel(Machine *machine, const char *name, GError **error)
+static bool find_kernel(Machine *machine, const char *given, GError **error)
 {
+    const char *name = given ?: "patched";
     g_autofree char *image = g_strconcat("guest/kernel-", name, NULL);
     g_autofree char *config =
         g_strconcat("../kernel/configs/", name, ".config", NULL);
@@ -233,9 +234,15 @@ static bool find_kernel(Machine *machine, const char *name, GError **error)
     machine->own_kernel = g_str_equal(name, "patched") ||
                           g_str_equal(name, "stock") || is_installed(image);
     if (!machine->own_kernel && !strchr(name, '/') && is_installed(config) &&
-        !g_file_test(name, G_FILE_TEST_EXISTS)) {
+        !kernel_may_be_at(name)) {
         return fail(error, "the %s kernel is not built; run \"make kernel-%s\"",
                     name, name);
+    }
+    if (machine->own_kernel && given && kernel_may_be_at(name)) {
+        return fail(
+            error,
+            "'%s' is both a kernel of vpmu's and a path here; write ./%s for the path, or run elsewhere",
+            name, name);
     }
     machine->kernel =
         machine->own_kernel ? installed_path(image) : kernel_find(name, error);
@@ -256,7 +263,7 @@ bool machine_init(Machine *machine, const MachineOptions *options,
         !machine_parse_pmu(machine, options->pmu, error) ||
         !parse_timing(machine, options->timing, error) ||
         !parse_mode(machine, options, error) ||
-        !find_kernel(machine, options->kernel ?: "patched", error)) {
+        !find_kernel(machine, options->kernel, error)) {
         return false;
     }
     arguments = machine_kernel_arguments(machine);

@@ -13,6 +13,12 @@
 #include "tools/vpmu/mirror.h"
 #include "tools/vpmu/tool.h"
 
+/*
+ * In each directory, a link that names the inode of the one that it mirrors.
+ * Moving another into that place changes no time of the files in it.
+ */
+#define ORIGIN ".origin"
+
 /* A file as the last update's patches left it. */
 typedef struct Patched {
     char *path;
@@ -28,44 +34,71 @@ static void patched_clear(void *opaque)
     g_clear_pointer(&patched->contents, g_bytes_unref);
 }
 
-static GHashTable *list_visible(const char *directory, GHashTable *hidden,
-                                GError **error)
+static GHashTable *new_set(void)
+{
+    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+}
+
+static GHashTable *list_names(const char *directory, GError **error)
 {
     g_autoptr(GDir) dir = g_dir_open(directory, 0, error);
-    GHashTable *names;
+    GHashTable *names = dir ? new_set() : NULL;
 
-    if (!dir) {
-        return NULL;
-    }
-    names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    for (const char *name; (name = g_dir_read_name(dir));) {
-        if (*name != '.') {
-            g_hash_table_add(names, g_strdup(name));
-        } else if (hidden && g_str_has_suffix(name, ".cmd") && name[4]) {
-            g_hash_table_add(hidden, g_strndup(name + 1, strlen(name) - 5));
-        }
+    for (const char *name; dir && (name = g_dir_read_name(dir));) {
+        g_hash_table_add(names, g_strdup(name));
     }
     return names;
 }
 
-/* Kbuild keeps a .NAME.cmd beside what it makes, but for these directories. */
+/* Kbuild keeps a .NAME.cmd beside what it makes, but for these. */
+static bool is_made(GHashTable *names, const char *directory, const char *name)
+{
+    static const char *const files[] = { "config_data",
+                                         "crc32table.h",
+                                         "parser.tab.c",
+                                         "utsversion-tmp.h",
+                                         "devicetable-offsets.h",
+                                         "inat-tables.c",
+                                         NULL };
+    g_autofree char *command = g_strconcat(".", name, ".cmd", NULL);
+
+    return g_hash_table_contains(names, command) ||
+           g_strv_contains(files, name) ||
+           (g_str_has_suffix(directory, "/include") &&
+            (g_str_equal(name, "config") || g_str_equal(name, "generated")));
+}
+
+/* Of hidden names, only such files as .gitignore are source. */
+static bool is_hidden_state(const char *directory, const char *name)
+{
+    g_autofree char *path = g_build_filename(directory, name, NULL);
+
+    return g_str_has_suffix(name, ".cmd") ||
+           g_regex_match_simple(
+               "^\\.(config|tmp|version$|vmlinux|git$|.*\\.d$)", name,
+               G_REGEX_RAW, 0) ||
+           g_str_equal(name, ORIGIN) || g_file_test(path, G_FILE_TEST_IS_DIR);
+}
+
 static GHashTable *list_sources(const char *directory, GError **error)
 {
-    g_autoptr(GHashTable) made =
-        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    GHashTable *names = list_visible(directory, made, error);
+    g_autoptr(GHashTable) names = list_names(directory, error);
+    GHashTable *sources;
     GHashTableIter iter;
     void *name;
 
-    if (g_str_has_suffix(directory, "/include")) {
-        g_hash_table_add(made, g_strdup("config"));
-        g_hash_table_add(made, g_strdup("generated"));
+    if (!names) {
+        return NULL;
     }
-    g_hash_table_iter_init(&iter, made);
-    while (names && g_hash_table_iter_next(&iter, &name, NULL)) {
-        g_hash_table_remove(names, name);
+    sources = new_set();
+    g_hash_table_iter_init(&iter, names);
+    while (g_hash_table_iter_next(&iter, &name, NULL)) {
+        if (*(char *)name == '.' ? !is_hidden_state(directory, name) :
+                                   !is_made(names, directory, name)) {
+            g_hash_table_add(sources, g_strdup(name));
+        }
     }
-    return names;
+    return sources;
 }
 
 static bool remove_entry(const char *path, GArray *patched, GError **error)
@@ -93,6 +126,14 @@ static bool remove_entry(const char *path, GArray *patched, GError **error)
     return remove(path) == 0 || fail_errno(error, "cannot remove '%s'", path);
 }
 
+static char *identify(const char *directory)
+{
+    struct stat s = { 0 };
+
+    stat(directory, &s);
+    return g_strdup_printf("%lu:%lu", s.st_dev, s.st_ino);
+}
+
 static bool is_later(struct timespec a, struct timespec b)
 {
     return a.tv_sec != b.tv_sec ? a.tv_sec > b.tv_sec : a.tv_nsec > b.tv_nsec;
@@ -101,8 +142,8 @@ static bool is_later(struct timespec a, struct timespec b)
 static bool link_directory(const char *mirror, const char *source,
                            GArray *patched, GError **error);
 
-static bool link_entry(const char *mirror, const char *source, GArray *patched,
-                       GError **error)
+static bool link_entry(const char *mirror, const char *source, bool moved,
+                       GArray *patched, GError **error)
 {
     struct stat ours = { 0 }, theirs = { 0 };
 
@@ -113,7 +154,8 @@ static bool link_entry(const char *mirror, const char *source, GArray *patched,
                link_directory(mirror, source, patched, error);
     }
     /* Unpacking an archive sets a file's mtime back, but not its ctime. */
-    if (S_ISLNK(ours.st_mode) && is_later(ours.st_mtim, theirs.st_ctim)) {
+    if (!moved && S_ISLNK(ours.st_mode) &&
+        is_later(ours.st_mtim, theirs.st_ctim)) {
         return true;
     }
     return remove_entry(mirror, patched, error) &&
@@ -126,6 +168,10 @@ static bool link_directory(const char *mirror, const char *source,
 {
     g_autoptr(GHashTable) wanted = NULL;
     g_autoptr(GHashTable) present = NULL;
+    g_autofree char *origin = g_build_filename(mirror, ORIGIN, NULL);
+    g_autofree char *before = g_file_read_link(origin, NULL);
+    g_autofree char *now = identify(source);
+    bool moved = g_strcmp0(before, now) != 0;
     GHashTableIter iter;
     void *name;
 
@@ -133,9 +179,13 @@ static bool link_directory(const char *mirror, const char *source,
         return fail_errno(error, "cannot create '%s'", mirror);
     }
     wanted = list_sources(source, error);
-    present = wanted ? list_visible(mirror, NULL, error) : NULL;
+    present = wanted ? list_names(mirror, error) : NULL;
     if (!present) {
         return false;
+    }
+    g_hash_table_remove(present, MIRROR_OBJECTS);
+    if (!moved) {
+        g_hash_table_remove(present, ORIGIN);
     }
     g_hash_table_iter_init(&iter, present);
     while (g_hash_table_iter_next(&iter, &name, NULL)) {
@@ -151,11 +201,12 @@ static bool link_directory(const char *mirror, const char *source,
         g_autofree char *ours = g_build_filename(mirror, name, NULL);
         g_autofree char *theirs = g_build_filename(source, name, NULL);
 
-        if (!link_entry(ours, theirs, patched, error)) {
+        if (!link_entry(ours, theirs, moved, patched, error)) {
             return false;
         }
     }
-    return true;
+    return !moved || symlink(now, origin) == 0 ||
+           fail_errno(error, "cannot create '%s'", origin);
 }
 
 /* patch(1) reads through a link, and then replaces the link itself. */

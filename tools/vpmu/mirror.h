@@ -12,10 +12,10 @@
 
 #include "tools/vpmu/util.h"
 
-/*
- * Make @mirror show @source, an absolute path, with @patches applied.  Hidden
- * names are left out of the one and left alone in the other.
- */
+/* This directory of a mirror is left alone. */
+#define MIRROR_OBJECTS ".obj"
+
+/* Make @mirror show @source, an absolute path, with @patches applied. */
 bool mirror_update(const char *mirror, const char *source, GStrv patches,
                    GError **error);
 

@@ -20,6 +20,7 @@
 #define AMD_LATE "zen,pmi-late=2,pmi-lost=8,pmi-spurious=4"
 #define SMALL    "skylake,counters=2,width=32"
 
+#define HAS_PMU    "test -d /sys/bus/event_source/devices/cpu"
 #define CORE(name) "perf-core " name
 
 /* Its status would be 0 even if no test had that title. */
@@ -28,8 +29,7 @@
     "' 2>&1 | tee /tmp/out; grep -Eq ': (Ok|Skip)' /tmp/out"
 
 static const Case cases[] = {
-    { SUITE_BOOT_CASE, "test -d /sys/bus/event_source/devices/cpu", NULL,
-      NULL },
+    { "boot/clean", HAS_PMU, NULL, NULL },
     { "count/instructions", "count", NULL, NULL },
     { "count/task", CORE("task-counts"), NULL, NULL },
     { "count/cpu", CORE("cpu-counts"), NULL, NULL },
@@ -67,6 +67,7 @@ static const Case cases[] = {
     { "race/exit", CORE("reads-race-with-exits"), NULL, NULL },
     { "race/control", CORE("control-races-with-migration"), NULL, NULL },
 
+    { "boot/amd", HAS_PMU, AMD, "zen" },
     { "amd/count", CORE("cpu-counts"), AMD, "zen" },
     { "amd/mux", CORE("fair-to-groups"), AMD, "zen" },
     { "amd/sample", CORE("periods-are-exact"), AMD, "zen" },
@@ -74,6 +75,7 @@ static const Case cases[] = {
     { "fault/skid", CORE("periods-are-exact 200"), NULL, SKID },
     { "fault/pmis", CORE("samplers-count"), NULL, LATE },
     { "fault/amd-pmis", CORE("samplers-count"), AMD, AMD_LATE },
+    { "boot/narrow", HAS_PMU, NULL, SMALL },
     { "fault/narrow", CORE("samplers-count"), NULL, SMALL },
     { "fault/few", CORE("fair-on-a-cpu"), NULL, SMALL },
 

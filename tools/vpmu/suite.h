@@ -11,8 +11,8 @@
 
 #define SUITE_CPUS "4"
 
-/* This one answers for what the kernel has logged before it, too. */
-#define SUITE_BOOT_CASE "boot/clean"
+/* These answer for what the kernel has logged before them, too. */
+#define SUITE_BOOT_GROUP "boot/"
 
 typedef struct Case {
     const char *name;

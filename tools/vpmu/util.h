@@ -17,6 +17,8 @@
 
 /* A GStrv of these strings, which lasts until the end of the block. */
 typedef char *Strings[];
+#define UTF8_BOM "\xef\xbb\xbf"
+
 #define STRV(...) ((Strings){ __VA_ARGS__, NULL })
 
 /* The exit statuses that are not the command's own, as in timeout(1). */

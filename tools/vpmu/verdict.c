@@ -217,14 +217,24 @@ void protocol_end(const Protocol *protocol)
            protocol->counts[RESULT_SKIP], digest);
 }
 
-char *protocol_to_junit(const Protocol *protocol)
+char *protocol_to_junit(const Protocol *protocol, const char *error)
 {
-    return g_strdup_printf("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
-                           "<testsuite name=\"vpmu check\" tests=\"%u\" "
-                           "failures=\"%u\" errors=\"0\" skipped=\"%u\">\n"
-                           "%s</testsuite>\n",
-                           total(protocol), protocol->counts[RESULT_FAIL],
-                           protocol->counts[RESULT_SKIP], protocol->junit->str);
+    g_autofree char *clean = error ? printable(error, strlen(error), "") : NULL;
+    g_autofree char *ending =
+        clean ? g_markup_printf_escaped(
+                    "  <testcase classname=\"vpmu\" name=\"run\">"
+                    "<error message=\"%s\"/></testcase>\n",
+                    clean) :
+                NULL;
+
+    return g_strdup_printf(
+        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
+        "<testsuite name=\"vpmu check\" tests=\"%u\" "
+        "failures=\"%u\" errors=\"%d\" skipped=\"%u\">\n"
+        "%s%s</testsuite>\n",
+        total(protocol) + !!error, protocol->counts[RESULT_FAIL], !!error,
+        protocol->counts[RESULT_SKIP],
+        protocol->junit ? protocol->junit->str : "", ending ?: "");
 }
 
 void protocol_clear(Protocol *protocol)

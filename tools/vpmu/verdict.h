@@ -34,7 +34,8 @@ Result protocol_add(Protocol *protocol, const char *name, const char *replay,
                     JsonObject *verdict);
 void protocol_end(const Protocol *protocol);
 
-char *protocol_to_junit(const Protocol *protocol);
+/* @error, unless it is NULL, is what has ended the run. */
+char *protocol_to_junit(const Protocol *protocol, const char *error);
 void protocol_clear(Protocol *protocol);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Protocol, protocol_clear)
 
