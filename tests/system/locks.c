@@ -81,6 +81,19 @@ Test(lockstat, the_report_is_that_of_stock)
     cr_assert_str_eq(ours, stock);
 }
 
+Test(lockstat, build_ids_are_kept_where_they_are_wanted)
+{
+    g_autoptr(Run) run = kernel_shell(
+        "/run",
+        "for option in -q -g --buildid-all; do"
+        " perf lock record $option true; echo $option"
+        " $(perf report --header-only | grep -c 'missing.* BUILD_ID'); done",
+        "--kernel", "stock-lockstat");
+
+    assert_status(run, 0);
+    cr_assert_str_eq(run->out, "-q 1\n-g 0\n--buildid-all 0\n");
+}
+
 /* What perf takes to start and to end is no cost of the events. */
 static double event_cost(const char *kernel, const char *record)
 {

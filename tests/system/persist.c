@@ -115,7 +115,7 @@ static double sample_cost(const char *start)
            printed_figure(run, "pmis");
 }
 
-#define SAMPLES " -e instructions:u -c 300007 "
+#define SAMPLES    " -e instructions:u -c 300007 "
 
 Test(persist, a_sample_costs_the_same_as_ever)
 {
@@ -171,6 +171,7 @@ Test(persist, the_boot_is_the_same_sample_by_sample)
     cr_assert_str_eq(first->out, again->out);
     assert_matches(first->err, "\\A(Wrote \\d{3,} samples to .*\n){2}\\z");
     assert_matches(first->out, " do_one_initcall\\b");
+    assert_matches(first->out, "\\A *swapper/0 +1 ");
     assert_matches(first->out, " \\[001\\] ");
     cr_assert(!g_regex_match_simple("^ *kthreadd +(?!2 )\\d", first->out,
                                     G_REGEX_MULTILINE, 0),
@@ -200,6 +201,59 @@ Test(persist, exited_processes_have_symbols)
     assert_matches(report->out, "^# Total Lost Samples: [1-9]");
     assert_matches(report->out, "% +early +early +\\[\\.\\] spin");
     assert_matches(report->out, "% +late +late +\\[\\.\\] spin");
+}
+
+/* Overwrite all that vCPU 1 has recorded of tasks. */
+#define FLOOD_CPU1 "taskset 2 sh -c 'for i in $(seq 60); do /bin/true; done';"
+
+Test(persist, a_task_whose_exec_is_overwritten_has_symbols)
+{
+    g_autoptr(Run) run = persist_shell(
+        "taskset -p 1 $$ >/dev/null; cp $(command -v spin-cost) daemon;"
+        "perf persist create a -m 16K" SAMPLES ";"
+        "taskset 2 sh -c 'exec ./daemon 1 9000000000' >/dev/null & sleep 0.12;"
+        "kill -STOP $!;" FLOOD_CPU1 "kill -CONT $!; sleep 0.02; kill -STOP $!;"
+        "perf persist dump a; perf script --show-task-events >events;"
+        "echo forks $(grep -c \"FORK($!:$!)\" events);"
+        "echo execs $(grep -c 'exec: daemon' events);"
+        "perf report --stdio --sort=comm,dso,sym; kill -KILL $!",
+        "--cpus=2");
+
+    assert_status(run, 0);
+    cr_assert_eq(printed_figure(run, "forks"), 1);
+    cr_assert_eq(printed_figure(run, "execs"), 0);
+    assert_matches(run->out, "% +daemon +daemon +\\[\\.\\] spin");
+}
+
+Test(persist, samples_before_an_exec_keep_their_name)
+{
+    g_autoptr(Run) run = persist_shell(
+        "taskset -p 1 $$ >/dev/null; cp /bin/sh before; mkfifo go;"
+        "./before -c 'read x <go; i=0; while [ $i -lt 2000 ]; do"
+        " i=$((i + 1)); done; exec sleep 99' & sleep 0.01;"
+        "perf persist create a -m 16K" SAMPLES
+        "; echo >go; sleep 0.2;" FLOOD_CPU1
+        "perf persist dump a; cat /proc/$!/comm;"
+        "perf report --stdio --sort=comm,dso; kill $!",
+        "--cpus=2");
+
+    assert_status(run, 0);
+    assert_contains(run->err, "records of tasks were overwritten");
+    assert_matches(run->out, "\\Asleep\n");
+    assert_matches(run->out, "% +before +before");
+}
+
+Test(persist, dump_says_what_it_lacks)
+{
+    g_autoptr(Run) run = persist_shell(
+        "perf persist create a -c 1000003 $(yes -- '-e branches:D' | head -12);"
+        "setpriv --reuid=65534 --inh-caps=+perfmon --ambient-caps=+perfmon"
+        " perf persist dump a -o - >/dev/null",
+        "--cpus=1");
+
+    assert_status(run, 0);
+    assert_contains(run->err, "branches:D is pinned, and has lost its counter");
+    assert_contains(run->err, "CAP_SYS_PTRACE");
 }
 
 /* Of 200 samples, those that the file lacks are said to be @fate. */
@@ -310,6 +364,16 @@ Test(persist, errors_name_their_cause)
         { "patched", CREATE_A " -F 9999999", "perf_event_max_sample_rate" },
         { "patched", CREATE_A " -c 9999 -m 2G", "at most 1G" },
         { "patched", CREATE_A " -c 9999 -m 1G", "perf_event_persist_max_kb" },
+        { "patched", CREATE_A " -c 9999 -m 4K --call-graph dwarf",
+          "larger than the buffer" },
+        { "patched", CREATE "a -e '{cycles,instructions}:S' -c 99999",
+          "need --keep oldest" },
+        { "patched",
+          CREATE
+          "a -e sched:sched_switch -c 1; mkdir -m 777 out;"
+          "chmod 700 /sys/kernel/tracing; echo -1 >/proc/sys/kernel/perf_event_paranoid;"
+          "setpriv --reuid=65534 perf persist dump a -o out/a",
+          "from tracefs" },
         { "patched", CREATE_A ";" CREATE_A, "there is such a set already" },
         { "patched", CREATE_A "; perf persist dump a", "a only counts" },
         { "patched", CREATE_A " -F 99; perf persist dump a -o /no/file",

@@ -9,6 +9,7 @@
  * persist.h the design.
  */
 
+#include <linux/cred.h>
 #include <linux/mm.h>
 #include <linux/pid_namespace.h>
 #include <linux/security.h>
@@ -160,10 +161,44 @@ static const struct persist_member task_member = {
 	},
 };
 
+/* But for raw data and branch stacks, whose size only the PMU knows. */
+static size_t largest_sample(struct perf_event *event)
+{
+	const struct perf_event_attr *attr = &event->attr;
+	size_t size = sizeof(struct perf_event_header) + event->header_size +
+		      event->id_header_size;
+	size_t words = 0;
+
+	if (attr->sample_type & PERF_SAMPLE_CALLCHAIN)
+		words += 1 + attr->sample_max_stack +
+			 sysctl_perf_event_max_contexts_per_stack;
+	if (attr->sample_type & PERF_SAMPLE_REGS_USER)
+		words += 1 + hweight64(attr->sample_regs_user);
+	if (attr->sample_type & PERF_SAMPLE_REGS_INTR)
+		words += 1 + hweight64(attr->sample_regs_intr);
+	if (attr->sample_type & PERF_SAMPLE_STACK_USER)
+		words += 2 + attr->sample_stack_user / sizeof(u64);
+	return min_t(size_t, size + words * sizeof(u64), U16_MAX);
+}
+
+/* A sample that does not fit would be lost, or overwrite its own header. */
+static int check_buffer_size(struct persist_set *set)
+{
+	for (unsigned int i = 0; i < set->nr_events; i++) {
+		struct perf_event *event = persist_any_event(set, i);
+
+		if (is_sampling_event(event) &&
+		    largest_sample(event) >= set->buffer_size)
+			return -EMSGSIZE;
+	}
+	return 0;
+}
+
 /* Create the members on each CPU. A @buffer_size of 0 is the default. */
 int persist_prepare(struct persist_set *set, u64 buffer_size)
 {
 	size_t size;
+	int err;
 
 	if (!buffer_size)
 		buffer_size = PERF_PERSIST_DEFAULT_SIZE;
@@ -196,7 +231,8 @@ int persist_prepare(struct persist_set *set, u64 buffer_size)
 
 	size = struct_size(set, members, set->nr_events) +
 	       nr_cpu_ids * sizeof(*set->cpus);
-	return persist_charge(set, size) ?: persist_cpus_init(set);
+	err = persist_charge(set, size) ?: persist_cpus_init(set);
+	return err ?: check_buffer_size(set);
 }
 
 /* The name of a file, and of an event to perf, which ignores case. */
@@ -337,6 +373,7 @@ static int create_set(struct persist_set *set,
 	if (!templates)
 		return -ENOMEM;
 
+	set->creator = current_euid();
 	set->keep_oldest = attr->flags & PERF_PERSIST_KEEP_OLDEST;
 	err = perf_templates_get(templates, attr->nr_events,
 				 u64_to_user_ptr(attr->events), check_template);

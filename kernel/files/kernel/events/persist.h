@@ -78,6 +78,7 @@ struct persist_cpu {
  * @charged: bytes that count towards perf_event_persist_max_kb
  * @id: what readers open. Set once, with @name, @note and @note_size.
  * @name: in sysfs
+ * @creator: its effective user
  * @note: the creator's
  * @note_size: in bytes
  * @entry: in the list of running sets
@@ -98,6 +99,7 @@ struct persist_set {
 	atomic_long_t charged;
 	u64 id;
 	char name[PERF_PERSIST_NAME_LEN];
+	kuid_t creator;
 	void *note;
 	size_t note_size;
 	struct list_head entry;

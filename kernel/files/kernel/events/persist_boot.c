@@ -190,6 +190,8 @@ static void __init create_set(struct persist_set *set, char *spec)
 	err = persist_prepare(set, options.size);
 	if (err == -ENOSPC || err == -E2BIG)
 		pr_err("%s: the buffers are too large\n", name);
+	else if (err == -EMSGSIZE)
+		pr_err("%s: the buffers are too small\n", name);
 	else if (err)
 		pr_err("%s: an event is not supported (%d)\n", name, err);
 	else if (persist_start(set, name, NULL, 0))

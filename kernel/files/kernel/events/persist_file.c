@@ -4,6 +4,7 @@
  */
 
 #include <linux/anon_inodes.h>
+#include <linux/cred.h>
 #include <linux/mm.h>
 #include <linux/pid_namespace.h>
 #include <linux/poll.h>
@@ -25,7 +26,7 @@
  * @member: the one that read() is about
  * @read_format: as for an event
  * @position: up to which this file has copied the samples of @cpu
- * @may_read_note: whether it was opened with CAP_PERFMON
+ * @may_read_note: whether its opener had the right to
  */
 struct persist_file {
 	struct persist_set *set;
@@ -343,6 +344,19 @@ static int check_reader(struct persist_set *set)
 	return err;
 }
 
+static bool has_cap(int cap)
+{
+	return ns_capable_noaudit(&init_user_ns, cap);
+}
+
+/* A note has the mappings of tasks, which /proc shows only to their tracers. */
+static bool may_read_note(struct persist_set *set)
+{
+	return (has_cap(CAP_PERFMON) || has_cap(CAP_SYS_ADMIN)) &&
+	       (uid_eq(current_euid(), set->creator) ||
+		has_cap(CAP_SYS_PTRACE));
+}
+
 /* The caller keeps its reference to the set. */
 static int new_fd(const struct persist_file *init, int flags)
 {
@@ -353,8 +367,7 @@ static int new_fd(const struct persist_file *init, int flags)
 	if (!pf)
 		return -ENOMEM;
 
-	pf->may_read_note = ns_capable_noaudit(&init_user_ns, CAP_PERFMON) ||
-			    ns_capable_noaudit(&init_user_ns, CAP_SYS_ADMIN);
+	pf->may_read_note = may_read_note(pf->set);
 	kref_get(&pf->set->ref);
 	fd = anon_inode_getfd("[perf_persist]", &persist_fops, pf,
 			      O_RDONLY | flags);

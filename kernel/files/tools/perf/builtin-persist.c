@@ -48,7 +48,8 @@ static bool check_name(const char *name)
 	return false;
 }
 
-static int open_templates(struct evlist *evlist, struct record_opts *opts)
+static int open_templates(struct evlist *evlist, struct record_opts *opts,
+			  u32 flags)
 {
 	struct evsel *evsel;
 	char msg[BUFSIZ];
@@ -67,6 +68,13 @@ static int open_templates(struct evlist *evlist, struct record_opts *opts)
 	evlist__config(evlist, opts, &callchain_param);
 
 	evlist__for_each_entry(evlist, evsel) {
+		/* A reader takes the first count that it finds for a period. */
+		if (evsel->core.attr.sample_type & PERF_SAMPLE_READ &&
+		    evsel->core.attr.sample_period &&
+		    !(flags & PERF_PERSIST_KEEP_OLDEST)) {
+			pr_err("Samples with counts (:S) need --keep oldest\n");
+			return -1;
+		}
 		/* With it, a software event samples each of its occurrences. */
 		if (!evsel->core.attr.freq &&
 		    evsel->core.attr.sample_period > 1)
@@ -119,6 +127,7 @@ static int persist_create(int argc, const char **argv)
 	};
 	const char *problem = NULL;
 	int max_rate, ret = 1;
+	u32 flags;
 
 	if (!evlist)
 		return 1;
@@ -129,7 +138,8 @@ static int persist_create(int argc, const char **argv)
 	if (argc != 1 || evlist__empty(evlist))
 		usage_with_options(usage, options);
 
-	if (strcmp(keep, "newest") && strcmp(keep, "oldest"))
+	flags = strcmp(keep, "oldest") ? 0 : PERF_PERSIST_KEEP_OLDEST;
+	if (!flags && strcmp(keep, "newest"))
 		problem = "--keep is newest or oldest";
 	else if (opts.freq && opts.default_interval)
 		problem = "-c and -F exclude each other";
@@ -142,11 +152,8 @@ static int persist_create(int argc, const char **argv)
 
 	if (problem)
 		pr_err("%s\n", problem);
-	else if (check_name(argv[0]) && !open_templates(evlist, &opts))
-		ret = report(persist__create(evlist, argv[0],
-					     strcmp(keep, "oldest") ?
-						     0 :
-						     PERF_PERSIST_KEEP_OLDEST,
+	else if (check_name(argv[0]) && !open_templates(evlist, &opts, flags))
+		ret = report(persist__create(evlist, argv[0], flags,
 					     opts.mmap_pages * page_size),
 			     "create", argv[0]);
 	evlist__delete(evlist);
@@ -248,8 +255,7 @@ static void print_counts(struct persist *set, int cpu,
 			       c->samples, running, evsel__name(evsel));
 		}
 		if (c->flags & PERF_PERSIST_COUNT_STOPPED)
-			pr_warning("%s is pinned, and has lost its counter\n",
-				   evsel__name(evsel));
+			persist__warn_stopped(evsel);
 	}
 }
 

@@ -17,6 +17,7 @@
 #include "event.h"
 #include "evlist.h"
 #include "evsel.h"
+#include "hashmap.h"
 #include "header.h"
 #include "persist.h"
 #include "sample.h"
@@ -194,6 +195,9 @@ static int read_buffer(struct dump *d, u32 cpu, enum perf_persist_buffer buffer)
 	}
 
 	evlist__for_each_entry(set->evlist, evsel) {
+		if (set->counts[evsel->core.idx].flags &
+		    PERF_PERSIST_COUNT_STOPPED)
+			evsel->errored = true;
 		if (!err && set->counts[evsel->core.idx].samples)
 			err = add_loss(d, evsel, cpu,
 				       &set->counts[evsel->core.idx]);
@@ -210,6 +214,13 @@ static int compare_entries(const void *va, const void *vb)
 	return (a->serial > b->serial) - (a->serial < b->serial);
 }
 
+static void sort_index(struct dump *d)
+{
+	if (d->index.size)
+		qsort(d->index.data, d->index.size / sizeof(struct entry),
+		      sizeof(struct entry), compare_entries);
+}
+
 /* The tasks come second, so that they cover every sample. */
 static int read_buffers(struct dump *d)
 {
@@ -221,9 +232,8 @@ static int read_buffers(struct dump *d)
 	for (u32 cpu = 0; cpu < nr_cpus && !err; cpu++)
 		err = read_buffer(d, cpu, PERF_PERSIST_TASKS);
 
-	if (!err && d->index.size)
-		qsort(d->index.data, d->index.size / sizeof(struct entry),
-		      sizeof(struct entry), compare_entries);
+	if (!err)
+		sort_index(d);
 	return err;
 }
 
@@ -274,6 +284,141 @@ static int write_synthesized(const struct perf_tool *tool,
 	return write_record(d, event, 0) ?: flush(d);
 }
 
+static int write_note(struct dump *d, bool *noted)
+{
+	struct persist_records note = {};
+	union perf_event *event;
+	int err = 0;
+
+	if (!d->set->info.note_size)
+		return 0;
+	if (!append(&note, d->set->info.note_size))
+		return -ENOMEM;
+
+	*noted = !ioctl(d->set->fd, PERF_PERSIST_IOC_NOTE, note.data);
+	if (!*noted)
+		pr_warning(
+			"Tasks older than the set may lack symbols: %s\n",
+			"that takes CAP_PERFMON, and CAP_SYS_PTRACE or the creator's user");
+
+	for (size_t at = 0;
+	     *noted && !err && (event = record_at(&note, at, note.size));
+	     at += event->header.size)
+		err = write_timeless(d, event);
+	free(note.data);
+	return err;
+}
+
+/* By thread id, one more than the place in the index of its last... */
+struct history {
+	/* ...fork or exec */
+	struct hashmap starts;
+	/* ...fork or change of name */
+	struct hashmap names;
+};
+
+static size_t hash_tid(long tid, void *ctx __maybe_unused)
+{
+	return tid;
+}
+
+static bool same_tid(long a, long b, void *ctx __maybe_unused)
+{
+	return a == b;
+}
+
+static long last_place(const struct hashmap *places, long tid)
+{
+	long place = 0;
+
+	hashmap__find(places, tid, &place);
+	return place;
+}
+
+static int read_history(struct dump *d, struct history *h)
+{
+	const struct entry *index = (void *)d->index.data;
+	long nr = d->index.size / sizeof(*index);
+	int err = 0;
+
+	for (long i = 0; i < nr && !err; i++) {
+		union perf_event *event =
+			(void *)d->records.data + index[i].offset;
+		bool forks = event->header.type == PERF_RECORD_FORK;
+		long tid;
+
+		if (!forks && event->header.type != PERF_RECORD_COMM)
+			continue;
+
+		tid = forks ? event->fork.tid : event->comm.tid;
+		err = hashmap__set(&h->names, tid, i + 1, NULL, NULL);
+		if (!err &&
+		    (forks || event->header.misc & PERF_RECORD_MISC_COMM_EXEC))
+			err = hashmap__set(&h->starts, tid, i + 1, NULL, NULL);
+	}
+	return err;
+}
+
+/* Add @event to the index, with the sample id of the record at @place. */
+static int insert_after(struct dump *d, const union perf_event *event,
+			long place)
+{
+	size_t id_size = evsel__id_hdr_size(evlist__last(d->set->evlist));
+	struct entry after = ((struct entry *)d->index.data)[place];
+	size_t size = event->header.size, offset = d->records.size;
+	struct perf_event_header *copy = append(&d->records, size + id_size);
+	struct entry *entry = append(&d->index, sizeof(*entry));
+	const struct perf_event_header *model;
+
+	if (!copy || !entry)
+		return -ENOMEM;
+
+	model = (void *)d->records.data + after.offset;
+	memcpy(copy, event, size);
+	memcpy((void *)copy + size, (void *)model + model->size - id_size,
+	       id_size);
+	copy->size += id_size;
+	*entry = (struct entry){ after.time, offset, offset };
+	return 0;
+}
+
+/*
+ * What /proc says of a task holds only since its last fork or exec. Any earlier,
+ * it would rename older samples, and a reader would forget it at the fork.
+ */
+static int add_scanned(struct dump *d, struct history *h,
+		       const union perf_event *event)
+{
+	long place;
+
+	if (event->header.type == PERF_RECORD_COMM)
+		place = max(last_place(&h->starts, event->comm.pid),
+			    last_place(&h->names, event->comm.tid));
+	else if (event->header.type == PERF_RECORD_MMAP2)
+		place = last_place(&h->starts, event->mmap2.pid);
+	else
+		return 0; /* A second fork would replace the task. */
+
+	return place ? insert_after(d, event, place - 1) :
+		       write_timeless(d, event);
+}
+
+/* Until it executes init, the first task has the name of the one it came from. */
+static int write_first_task(struct dump *d)
+{
+	static const union perf_event event = {
+		.comm = {
+			.header.type = PERF_RECORD_COMM,
+			.header.size = sizeof(event.comm),
+			.pid = 1,
+			.tid = 1,
+			.comm = "swapper/0",
+		},
+	};
+
+	return write_timeless(d, &event);
+}
+
 /*
  * The set's note has the tasks from before its start. Where that or later
  * records are missing, the tasks that still exist make up for some of it.
@@ -282,25 +427,29 @@ static int write_tasks(struct dump *d)
 {
 	struct persist_records tasks = {};
 	union perf_event *event;
-	size_t noted;
-	int err = 0;
+	bool noted = false;
+	struct history h;
+	int err = write_note(d, &noted);
 
-	if (!append(&tasks, d->set->info.note_size) && d->set->info.note_size)
-		return -ENOMEM;
-	if (ioctl(d->set->fd, PERF_PERSIST_IOC_NOTE, tasks.data))
-		tasks.size = 0;
+	if (err || (noted && !d->missing_tasks))
+		return err;
 
-	noted = tasks.size;
-	if (!noted || d->missing_tasks)
-		err = persist_records__add_tasks(&tasks);
+	hashmap__init(&h.starts, hash_tid, same_tid, NULL);
+	hashmap__init(&h.names, hash_tid, same_tid, NULL);
+	err = persist_records__add_tasks(&tasks) ?: read_history(d, &h);
 
-	for (size_t at = 0; (event = record_at(&tasks, at, tasks.size));
-	     at += event->header.size) {
-		/* A second fork would make a reader forget the first task. */
-		if (event->header.type == PERF_RECORD_FORK && at >= noted)
-			continue;
-		err = err ?: write_timeless(d, event);
-	}
+	/* A set from the boot has no note. */
+	if (!err && !d->set->info.note_size && last_place(&h.starts, 1))
+		err = write_first_task(d);
+
+	for (size_t at = 0; !err && (event = record_at(&tasks, at, tasks.size));
+	     at += event->header.size)
+		err = add_scanned(d, &h, event);
+	if (!err)
+		sort_index(d);
+
+	hashmap__clear(&h.starts);
+	hashmap__clear(&h.names);
 	free(tasks.data);
 	return err;
 }
@@ -312,7 +461,7 @@ static int write_records(struct dump *d)
 		.header.size = sizeof(struct perf_event_header),
 	};
 	struct machine *machine = &d->session->machines.host;
-	const struct entry *index = (void *)d->index.data;
+	const struct entry *index;
 	union perf_event *event;
 	int err;
 
@@ -325,6 +474,7 @@ static int write_records(struct dump *d)
 		pr_warning("Cannot locate the kernel; is kptr_restrict set?\n");
 
 	err = write_tasks(d);
+	index = (void *)d->index.data;
 	for (size_t i = 0; i < d->index.size / sizeof(*index) && !err; i++) {
 		event = (void *)d->records.data + index[i].offset;
 		err = write_record(d, event, 0);
@@ -368,6 +518,7 @@ static int write_file(struct dump *d, struct perf_data *data)
 	struct perf_session *session = d->session;
 	struct evlist *evlist = d->set->evlist;
 	int fd = perf_data__fd(data), err;
+	bool traces;
 
 	session->evlist = evlist;
 	choose_features(&session->header, evlist);
@@ -382,16 +533,27 @@ static int write_file(struct dump *d, struct perf_data *data)
 		return write_records(d);
 	}
 
+	traces = perf_header__has_feat(&session->header, HEADER_TRACING_DATA);
 	err = perf_session__write_header(session, evlist, fd, false);
 	if (!err)
 		err = write_records(d);
-	return err ?: perf_session__write_header(session, evlist, fd, true);
+	if (!err)
+		err = perf_session__write_header(session, evlist, fd, true);
+
+	/* A feature that cannot be written is dropped, but readers need this. */
+	if (!err && traces &&
+	    !perf_header__has_feat(&session->header, HEADER_TRACING_DATA)) {
+		pr_err("Cannot copy the tracepoints' formats from tracefs\n");
+		return -ENODATA;
+	}
+	return err;
 }
 
 static void print_summary(struct dump *d, const char *path)
 {
 	const char *fate = d->keep_oldest ? "lost to a full buffer" :
 					    "overwritten";
+	struct evsel *evsel;
 
 	fprintf(stderr, "Wrote %" PRIu64 " samples to %s\n", d->samples, path);
 	if (d->missing_samples)
@@ -404,6 +566,10 @@ static void print_summary(struct dump *d, const char *path)
 	if (d->throttles)
 		fprintf(stderr, "Sampling was throttled %" PRIu64 " times\n",
 			d->throttles);
+	evlist__for_each_entry(d->set->evlist, evsel) {
+		if (evsel->errored)
+			persist__warn_stopped(evsel);
+	}
 }
 
 int persist__dump(struct persist *set, const char *path)

@@ -16,6 +16,7 @@
 #include <linux/string.h>
 #include <linux/zalloc.h>
 
+#include "debug.h"
 #include "event.h"
 #include "evlist.h"
 #include "evsel.h"
@@ -45,11 +46,20 @@ const char *persist__strerror(int err)
 		return "the limit kernel.perf_event_persist_max_kb is reached";
 	case E2BIG:
 		return "there are too many events";
+	case EMSGSIZE:
+		return "a sample can be larger than the buffer; raise -m";
 	case EOPNOTSUPP:
 		return "one of the events cannot persist";
 	default:
 		return strerror(-err);
 	}
+}
+
+/* For an event with PERF_PERSIST_COUNT_STOPPED. */
+void persist__warn_stopped(struct evsel *evsel)
+{
+	pr_warning("%s is pinned, and has lost its counter\n",
+		   evsel__name(evsel));
 }
 
 static int request(int fd, unsigned long cmd, const void *arg)

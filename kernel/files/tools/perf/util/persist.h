@@ -40,6 +40,7 @@ int persist_records__add_tasks(struct persist_records *records);
 int persist__list(struct dirent ***names);
 void persist__close(struct persist *set);
 bool persist__tracks_tasks(struct persist *set, struct evsel *evsel);
+void persist__warn_stopped(struct evsel *evsel);
 const char *persist__strerror(int err);
 
 #endif /* __PERF_PERSIST_H */

@@ -5,6 +5,7 @@
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
+#include <linux/capability.h>
 #include <poll.h>
 
 #include "../kselftest_harness.h"
@@ -359,6 +360,47 @@ TEST_F(persist, a_reader_needs_the_rights_to_the_events)
 	ASSERT_EQ(0, create_set(NAME, attr, 0, 0));
 	EXPECT_EQ(EPERM, open_as_nobody(0, NULL));
 	EXPECT_EQ(0, open_as_nobody(-1, NULL));
+}
+
+/* Become another user, with only these effective capabilities. */
+static void become_nobody(__u64 caps)
+{
+	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct data[2];
+
+	require(!seteuid(NOBODY) && !syscall(SYS_capget, &header, data));
+	data[0].effective = caps;
+	data[1].effective = caps >> 32;
+	require(!syscall(SYS_capset, &header, data));
+}
+
+TEST_F(persist, the_note_is_for_its_creator_and_for_tracers)
+{
+	const __u64 perfmon = 1ULL << CAP_PERFMON;
+	char note[8];
+
+	ASSERT_EQ(0, create_set(NAME, fault_event(1), 0, 0));
+	become_nobody(perfmon);
+	EXPECT_ERRNO(EACCES,
+		     ioctl(open_set(NAME, 0), PERF_PERSIST_IOC_NOTE, note));
+	become_nobody(perfmon | 1ULL << CAP_SYS_PTRACE);
+	EXPECT_EQ(0, ioctl(open_set(NAME, 0), PERF_PERSIST_IOC_NOTE, note));
+
+	become_nobody(perfmon);
+	ASSERT_EQ(0, remove_set(NAME));
+	ASSERT_EQ(0, create_set(NAME, fault_event(1), 0, 0));
+	EXPECT_EQ(0, ioctl(open_set(NAME, 0), PERF_PERSIST_IOC_NOTE, note));
+}
+
+TEST_F(persist, a_sample_must_fit_the_buffer)
+{
+	struct perf_event_attr attr = fault_event(1);
+
+	attr.sample_type |= PERF_SAMPLE_STACK_USER;
+	attr.sample_stack_user = self->page - 8;
+	EXPECT_ERRNO(EMSGSIZE, create_set(NAME, attr, 0, self->page));
+	EXPECT_EQ(self->memory, read_number(PMU "memory_kb"));
+	EXPECT_ERRNO(0, create_set(NAME, attr, 0, 2 * self->page));
 }
 
 TEST_F(persist, is_not_for_other_pid_namespaces)
