@@ -38,7 +38,7 @@ static void step(const char *script)
 /* In a new Debian, which gets its own QEMU and perf only afterwards. */
 static const char session[] =
     "set -ex; useradd -m user\n"
-    "job() { su -l user -c 'vpmu doctor >&2 &&\n"
+    "job() { su -l user -c 'mkdir -p work && cd work && vpmu doctor >&2 &&\n"
     "    vpmu run -- perf stat -x, -e instructions -o counts -- ls /home &&\n"
     "    vpmu run --cpus 2 -- perf record -qe instructions:u -c 100000 /loop &&\n"
     "    vpmu run -- perf script -F event | wc -l &&\n"
