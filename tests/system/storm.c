@@ -84,6 +84,19 @@ static Machine *start(size_t index, const char *emulator, unsigned operations)
     return machine;
 }
 
+/* ASan always begins by saying this of QEMU's coroutines. */
+static const char *finish(Machine *machine)
+{
+    const char *output = machine_finish(machine);
+
+    if (g_regex_match_simple("\\A==\\d+==WARNING: ASan doesn't fully support "
+                             "makecontext/swapcontext ",
+                             output, 0, 0)) {
+        return strchr(output, '\n') + 1;
+    }
+    return output;
+}
+
 static int64_t number_after(const char *text, const char *name, unsigned base)
 {
     assert_contains(text, name);
@@ -139,7 +152,7 @@ ParameterizedTest(size_t *index, storm, leaves_qemu_unharmed)
 
     await_writes(machine, SHARE / CPUS / 16);
     early = resident_size(machine);
-    output = machine_finish(machine);
+    output = finish(machine);
     growth = resident_size(machine) - early;
     cr_log_info("%s %s: grew by %d KiB\n%s", machines[*index].cpu,
                 machines[*index].device, (int)growth, output);
@@ -174,7 +187,7 @@ Test(storm, repeats_in_lockstep)
         plain = start(i, NULL, SHARE / 4);
         other = start(i, EMULATOR, SHARE / 4);
         await_writes(other, SHARE / 4 / CPUS / 8);
-        cr_assert_str_eq(machine_finish(plain), machine_finish(other), "%s",
+        cr_assert_str_eq(finish(plain), finish(other), "%s",
                          machines[i].device);
     }
 }
