@@ -31,7 +31,7 @@ typedef enum Emulator {
     CACHE_PLUGIN,
 } Emulator;
 
-/* A script of tests/bench/work. */
+/* A script of tests/bench/workloads. */
 typedef struct Workload {
     const char *name;
     const char *size;

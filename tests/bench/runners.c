@@ -19,8 +19,8 @@ Measurement *on_host(const char *const *command, const char *expected)
 
 Measurement *under(const Workload *w, const char *prefix)
 {
-    g_autofree char *script = g_strdup_printf("%s root/work/%s root/inputs %s",
-                                              prefix, w->name, w->size);
+    g_autofree char *script = g_strdup_printf(
+        "%s root/workloads/%s root/inputs %s", prefix, w->name, w->size);
 
     return on_host(ARGS("sh", "-c", script, VPMU), w->digest);
 }
@@ -69,7 +69,7 @@ Measurement *in_qemu(const Workload *w, Emulator emulator)
     g_autofree char *job = g_strdup_printf(
         "mount -r /dev/vda /tmp && mount --bind /dev /tmp/dev && "
         "mount -t tmpfs tmp /tmp/tmp && echo " BOOTED
-        " && PATH=/usr/bin:$PATH chroot /tmp /work/%s /inputs %s",
+        " && PATH=/usr/bin:$PATH chroot /tmp /workloads/%s /inputs %s",
         w->name, w->size);
     BareSpec spec = {
         .job = job,
