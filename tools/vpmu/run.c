@@ -18,8 +18,6 @@
 #include "tools/vpmu/signals.h"
 #include "tools/vpmu/virt.h"
 
-#define MAX_TIMEOUT 1e9
-
 typedef struct RunOptions {
     MachineOptions machine;
     GStrv command;
@@ -114,9 +112,8 @@ static bool parse_options(RunOptions *o, char **argv, GError **error)
 static bool check_options(const RunOptions *o, const Machine *machine,
                           GError **error)
 {
-    if (!(o->timeout >= 0 && o->timeout <= MAX_TIMEOUT)) {
-        return fail(error, "--timeout must be from 0 to %.0f seconds",
-                    MAX_TIMEOUT);
+    if (!check_timeout(o->timeout, error)) {
+        return false;
     }
     if (o->root && o->rwdirs) {
         return fail(error,

@@ -65,6 +65,14 @@ static void on_alarm(int number)
     }
 }
 
+bool check_timeout(double seconds, GError **error)
+{
+    const double most = 1e9;
+
+    return (seconds >= 0 && seconds <= most) ||
+           fail(error, "--timeout must be from 0 to %.0f seconds", most);
+}
+
 void signals_init(double timeout)
 {
     static const int fatal[] = { SIGHUP,  SIGINT,  SIGQUIT, SIGABRT, SIGPIPE,

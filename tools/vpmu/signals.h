@@ -11,6 +11,7 @@
 #ifndef TOOLS_VPMU_SIGNALS_H
 #define TOOLS_VPMU_SIGNALS_H
 
+#include <glib.h>
 #include <stdbool.h>
 #include <sys/types.h>
 
@@ -28,5 +29,8 @@ int child_end(void);
  * which is EINTR if it was stuck when the time ran out.
  */
 bool write_fully(int fd, const void *data, size_t size);
+
+/* Whether the value of --timeout is one that signals_init() takes. */
+bool check_timeout(double seconds, GError **error);
 
 #endif

@@ -14,7 +14,6 @@
 #include "tools/vpmu/trial.h"
 
 #define DEFAULT_TIMEOUT 1800
-#define MAX_TIMEOUT     1e9
 
 bool trial_options_parse(TrialOptions *o, GOptionContext *context, char **argv,
                          GError **error)
@@ -58,8 +57,7 @@ bool trial_options_parse(TrialOptions *o, GOptionContext *context, char **argv,
     if (o->machine.mode && !g_str_equal(o->machine.mode, "lockstep")) {
         return fail(error, "--mode must be lockstep, for the result to repeat");
     }
-    return (o->timeout >= 0 && o->timeout <= MAX_TIMEOUT) ||
-           fail(error, "--timeout must be from 0 to %.0f seconds", MAX_TIMEOUT);
+    return check_timeout(o->timeout, error);
 }
 
 void trial_options_clear(TrialOptions *o)
